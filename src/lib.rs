@@ -1,0 +1,1 @@
+//! Tranche: a Kubernetes batch operator that writes every record exactly once.
