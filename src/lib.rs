@@ -1,1 +1,2 @@
 //! Tranche: a Kubernetes batch operator that writes every record exactly once.
+pub mod record;
