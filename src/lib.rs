@@ -1,2 +1,3 @@
 //! Tranche: a Kubernetes batch operator that writes every record exactly once.
+pub mod api;
 pub mod record;

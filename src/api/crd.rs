@@ -1,0 +1,88 @@
+//! The CustomResourceDefinition, with the rules that the API server checks at apply.
+
+use std::sync::LazyLock;
+
+use kube::CustomResourceExt;
+use serde_json::{Value as Json, json};
+
+use super::BatchJob;
+
+const ROOT: &str = "/spec/versions/0/schema/openAPIV3Schema";
+
+/// Each is a path under the root schema, a CEL rule and its message.
+const RULES: &[(&str, &str, &str)] = &[
+    ("spec", "has(self.steps) != has(self.from)", "a BatchJob needs either steps or from"),
+    (
+        "spec",
+        "has(self.from) == has(oldSelf.from) && (!has(self.from) || self.from == oldSelf.from)",
+        "from cannot change",
+    ),
+    ("spec/steps", "self.all(a, self.exists_one(b, a.name == b.name))", "step names must be unique"),
+    ("spec/parameters", "self.all(a, self.exists_one(b, a.name == b.name))", "parameter names must be unique"),
+    ("spec/connections", "self.all(a, self.exists_one(b, a.name == b.name))", "connection names must be unique"),
+    ("spec/connections/[]", "has(self.url) != has(self.urlFrom)", "a connection needs either url or urlFrom"),
+    (
+        "",
+        "!has(oldSelf.status) || !has(oldSelf.status.instanceId) || (\
+         self.spec.?runId == oldSelf.spec.?runId && self.spec.?slot == oldSelf.spec.?slot && \
+         self.spec.?parameters.orValue([]).filter(p, p.identifying) == \
+         oldSelf.spec.?parameters.orValue([]).filter(p, p.identifying))",
+        "the identifying parameters of a started run cannot change; give the new run another name, or delete this one",
+    ),
+];
+
+/// The schema as the types give it, which `validate` holds manifests against.
+pub(super) static SCHEMA: LazyLock<Json> = LazyLock::new(|| json!(BatchJob::crd()).pointer(ROOT).cloned().into());
+
+pub fn crd() -> Json {
+    let mut crd = json!(BatchJob::crd());
+    let Some(root) = crd.pointer_mut(ROOT) else { return crd };
+    explain_choices(root);
+    for (path, rule, message) in RULES {
+        let parts = path.split('/').filter(|part| !part.is_empty());
+        let schema = parts.fold(&mut *root, |schema, part| match part {
+            "[]" => &mut schema["items"],
+            field => &mut schema["properties"][field],
+        });
+        add_rule(schema, rule, message);
+    }
+    // kstatus takes a resource with no status for healthy, and one with an old generation for in progress.
+    root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
+    crd
+}
+
+/// The fields of which `schema` wants exactly one.
+pub(super) fn choices(schema: &Json) -> Vec<&str> {
+    let variants = schema["oneOf"].as_array().into_iter().flatten();
+    variants.filter_map(|variant| variant["required"][0].as_str()).collect()
+}
+
+/// Replaces each `oneOf` with a rule whose message names the choices, and lets the API server drop nulls.
+fn explain_choices(schema: &mut Json) {
+    let choices = choices(schema);
+    if !choices.is_empty() {
+        let given: Vec<String> = choices.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect();
+        let message = format!("needs exactly one of: {}", choices.join(", "));
+        add_rule(schema, &format!("{} == 1", given.join(" + ")), &message);
+    }
+    let Some(keywords) = schema.as_object_mut() else { return };
+    keywords.retain(|keyword, value| !matches!(keyword.as_str(), "oneOf" | "nullable") && !value.is_null());
+    if let Some(Json::Array(values)) = keywords.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(Json::Object(default)) = keywords.get_mut("default") {
+        default.retain(|_, value| !value.is_null());
+    }
+    keywords.get_mut("items").map(explain_choices);
+    if let Some(Json::Object(properties)) = keywords.get_mut("properties") {
+        properties.values_mut().for_each(explain_choices);
+    }
+}
+
+fn add_rule(schema: &mut Json, rule: &str, message: &str) {
+    let rule = json!({"rule": rule, "message": message});
+    match &mut schema["x-kubernetes-validations"] {
+        Json::Array(rules) => rules.push(rule),
+        none => *none = json!([rule]),
+    }
+}

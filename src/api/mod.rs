@@ -1,0 +1,35 @@
+//! What users write and read: the BatchJob resource, and its validation.
+//!
+//! A [`BatchJobSpec`] holds parameters, connections and [`Step`]s. Doc comments on these types become the
+//! descriptions in the CRD, so they are written for users.
+
+mod chunk;
+mod connection;
+mod crd;
+mod duration;
+mod names;
+mod parameter;
+mod partition;
+mod pod_template;
+mod spec;
+mod status;
+mod step;
+mod tasklet;
+
+pub use chunk::*;
+pub use connection::*;
+pub use crd::crd;
+pub use duration::Duration;
+pub use names::*;
+pub use parameter::*;
+pub use partition::*;
+pub use pod_template::*;
+pub use spec::*;
+pub use status::*;
+pub use step::*;
+pub use tasklet::*;
+
+/// The default of a switch that is on unless the user turns it off.
+fn enabled() -> bool {
+    true
+}
