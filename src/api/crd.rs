@@ -21,14 +21,6 @@ const RULES: &[(&str, &str, &str)] = &[
     ("spec/parameters", "self.all(a, self.exists_one(b, a.name == b.name))", "parameter names must be unique"),
     ("spec/connections", "self.all(a, self.exists_one(b, a.name == b.name))", "connection names must be unique"),
     ("spec/connections/[]", "has(self.url) != has(self.urlFrom)", "a connection needs either url or urlFrom"),
-    (
-        "",
-        "!has(oldSelf.status) || !has(oldSelf.status.instanceId) || (\
-         self.spec.?runId == oldSelf.spec.?runId && self.spec.?slot == oldSelf.spec.?slot && \
-         self.spec.?parameters.orValue([]).filter(p, p.identifying) == \
-         oldSelf.spec.?parameters.orValue([]).filter(p, p.identifying))",
-        "the identifying parameters of a started run cannot change; give the new run another name, or delete this one",
-    ),
 ];
 
 /// The schema as the types give it, which `validate` holds manifests against.
@@ -46,9 +38,28 @@ pub fn crd() -> Json {
         });
         add_rule(schema, rule, message);
     }
+    keep_identity(root);
     // kstatus takes a resource with no status for healthy, and one with an old generation for in progress.
     root["properties"]["status"]["default"] = json!({"observedGeneration": -1});
     crd
+}
+
+/// Spelled out with `has` and `all`: the API server cannot bound the cost of comparing optionals or filtered lists.
+fn keep_identity(root: &mut Json) {
+    let kept = |[a, b]: [&str; 2]| {
+        format!(
+            "(!has({a}.runId) || has({b}.runId) && {a}.runId == {b}.runId) && \
+             (!has({a}.slot) || has({b}.slot) && {a}.slot == {b}.slot) && \
+             (!has({a}.parameters) || {a}.parameters.all(p, \
+             !p.identifying || has({b}.parameters) && {b}.parameters.exists(q, q == p)))"
+        )
+    };
+    let both_ways = [["self.spec", "oldSelf.spec"], ["oldSelf.spec", "self.spec"]].map(kept).join(" && ");
+    add_rule(
+        root,
+        &format!("!has(oldSelf.status) || !has(oldSelf.status.instanceId) || {both_ways}"),
+        "the identifying parameters of a started run cannot change; give the new run another name, or delete this one",
+    );
 }
 
 /// The fields of which `schema` wants exactly one.
@@ -61,7 +72,8 @@ pub(super) fn choices(schema: &Json) -> Vec<&str> {
 fn explain_choices(schema: &mut Json) {
     let choices = choices(schema);
     if !choices.is_empty() {
-        let given: Vec<String> = choices.iter().map(|field| format!("(has(self.{field}) ? 1 : 0)")).collect();
+        // `dyn`, because the type checker does not see a field that holds untyped values.
+        let given: Vec<String> = choices.iter().map(|field| format!("(has(dyn(self).{field}) ? 1 : 0)")).collect();
         let message = format!("needs exactly one of: {}", choices.join(", "));
         add_rule(schema, &format!("{} == 1", given.join(" + ")), &message);
     }
