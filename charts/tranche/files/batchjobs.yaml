@@ -1,0 +1,1012 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: batchjobs.tranche.dev
+spec:
+  group: tranche.dev
+  names:
+    kind: BatchJob
+    plural: batchjobs
+    shortNames:
+    - bj
+    singular: batchjob
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Progress
+      type: string
+    - jsonPath: .status.read
+      name: Read
+      type: integer
+    - jsonPath: .status.written
+      name: Written
+      type: integer
+    - jsonPath: .status.skipped
+      name: Skipped
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A batch job whose records are each written exactly once.
+        properties:
+          spec:
+            description: |-
+              With `steps` this is a run, which starts when it is applied. With `manual` as well it is a definition, and runs
+              name it in `from`.
+            properties:
+              abandon:
+                default: false
+                description: Stops the run and gives its instance up for good.
+                type: boolean
+              connections:
+                description: The systems that steps read and write.
+                items:
+                  properties:
+                    checkpointTable:
+                      description: >-
+                        The table that holds checkpoints in this database; `tranche_checkpoint` if not
+                        given.
+                      minLength: 1
+                      type: string
+                    maxConnections:
+                      description: The most sessions that one step may open here. It caps `parallelism`.
+                      format: uint32
+                      minimum: 1.0
+                      type: integer
+                    name:
+                      description: What steps call this connection.
+                      maxLength: 100
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9_-]*[A-Za-z0-9])?$
+                      type: string
+                    passwordFrom:
+                      description: The Secret that holds the password, in place of the URL's.
+                      properties:
+                        secretKeyRef:
+                          description: A key of a Secret in the job's namespace.
+                          properties:
+                            key:
+                              description: The key in the Secret.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                    readOnly:
+                      default: false
+                      description: Refuses writes through this connection.
+                      type: boolean
+                    url:
+                      description: A `postgres:`, `mysql:` or `sqlite:` URL.
+                      type: string
+                    urlFrom:
+                      description: The Secret that holds the URL.
+                      properties:
+                        secretKeyRef:
+                          description: A key of a Secret in the job's namespace.
+                          properties:
+                            key:
+                              description: The key in the Secret.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                    usernameFrom:
+                      description: The Secret that holds the user name, in place of the URL's.
+                      properties:
+                        secretKeyRef:
+                          description: A key of a Secret in the job's namespace.
+                          properties:
+                            key:
+                              description: The key in the Secret.
+                              minLength: 1
+                              type: string
+                            name:
+                              description: The Secret's name.
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - secretKeyRef
+                      type: object
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: a connection needs either url or urlFrom
+                    rule: has(self.url) != has(self.urlFrom)
+                maxItems: 50
+                type: array
+                x-kubernetes-validations:
+                - message: connection names must be unique
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              from:
+                description: The definition, in this namespace, that this is a run of.
+                type: string
+              manual:
+                default: false
+                description: >-
+                  Makes this a definition, which runs only when another BatchJob names it in
+                  `from`.
+                type: boolean
+              onlySteps:
+                description: "With `from`: the steps to run. The others are Skipped."
+                items:
+                  type: string
+                type: array
+              parameters:
+                description: >-
+                  Typed values that steps use as variables. The identifying ones, with the job's
+                  name, name the instance.
+                items:
+                  properties:
+                    expr:
+                      description: >-
+                        An expression that gives the value. It may use earlier parameters,
+                        `schedule.time` and `schedule.date`.
+                      type: string
+                    identifying:
+                      default: true
+                      description: Whether the value is part of the instance's identity.
+                      type: boolean
+                    name:
+                      description: "The variable's name: `:name` in SQL and expressions, `${name}` in text."
+                      maxLength: 100
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                    rule:
+                      description: An expression that must be true, or the run is refused.
+                      type: string
+                    type:
+                      description: The value's type; `string` if not given.
+                      enum:
+                      - string
+                      - long
+                      - decimal
+                      - double
+                      - boolean
+                      - date
+                      - timestamp
+                      - timestamptz
+                      type: string
+                    value:
+                      description: The value. It wins over `expr`.
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-validations:
+                - message: parameter names must be unique
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              podTemplate:
+                description: Merged into the pod of every step. The main container is `worker`.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              restartable:
+                default: true
+                description: If false, a failed run cannot be restarted.
+                type: boolean
+              restarts:
+                default: 0
+                description: >-
+                  Raise this to restart a failed run or to pass a `pause`, with the spec as it
+                  then is.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              runId:
+                description: Makes a new instance on purpose, with parameters that have already completed.
+                maxLength: 100
+                minLength: 1
+                type: string
+              slot:
+                description: "With `from`: the scheduled time that this run stands for, in RFC 3339."
+                format: date-time
+                type: string
+              steps:
+                description: The work. Each step follows the one before it unless it says `after`.
+                items:
+                  properties:
+                    after:
+                      description: >-
+                        The steps to wait for; the one before this in the list if not given. `[]`
+                        starts at once.
+                      items:
+                        type: string
+                      type: array
+                    allowStartIfComplete:
+                      default: false
+                      description: Runs the step afresh on a restart even if it had completed.
+                      type: boolean
+                    attempts:
+                      default: {}
+                      description: What happens when a worker crashes.
+                      properties:
+                        backoff:
+                          description: >-
+                            The wait before the second attempt; 1s if not given. It doubles with each crash
+                            in a row, with jitter.
+                          minLength: 2
+                          pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                          type: string
+                        limit:
+                          description: >-
+                            How many attempts a partition gets, the first included; 3 if not given.
+                            Evictions do not count.
+                          format: uint32
+                          minimum: 1.0
+                          type: integer
+                        maxMemory:
+                          description: The most memory that `memoryGrowth` may reach, such as `4Gi`.
+                          type: string
+                        memoryGrowth:
+                          description: Multiplies the worker's memory request and limit after each out-of-memory kill.
+                          format: double
+                          minimum: 1.0
+                          type: number
+                      type: object
+                    check:
+                      description: Fails unless a rule is true.
+                      properties:
+                        connection:
+                          description: The database to run `query` in.
+                          type: string
+                        message:
+                          description: What the status says when it is not, with `${name}` variables.
+                          type: string
+                        query:
+                          description: A query of one row, whose columns the rule and the message see.
+                          type: string
+                        rule:
+                          description: An expression that must be true.
+                          type: string
+                      required:
+                      - rule
+                      type: object
+                    chunk:
+                      description: Reads, processes and writes records, a chunk to a transaction.
+                      properties:
+                        concurrency:
+                          description: >-
+                            How many chunks each partition processes at once; 1 if not given. They still
+                            commit in order.
+                          format: uint32
+                          maximum: 1024.0
+                          minimum: 1.0
+                          type: integer
+                        delivery:
+                          default: exactlyOnce
+                          description: "`atLeastOnce` accepts that a crash may repeat writes which cannot share the checkpoint's transaction."
+                          enum:
+                          - exactlyOnce
+                          - atLeastOnce
+                          type: string
+                        isolation:
+                          description: The isolation level of a chunk's transaction; `readCommitted` if not given.
+                          enum:
+                          - readCommitted
+                          - repeatableRead
+                          - serializable
+                          type: string
+                        processors:
+                          default: []
+                          description: What is done to each record, in order.
+                          items:
+                            properties:
+                              filter:
+                                description: An expression. Records for which it is not true are filtered out.
+                                type: string
+                              lookup:
+                                description: Adds the columns of a query's row to each record.
+                                properties:
+                                  connection:
+                                    description: The database to ask.
+                                    type: string
+                                  ifMissing:
+                                    default: fail
+                                    description: >-
+                                      With no row, the record is a `validation` error (`fail`), is dropped
+                                      (`filter`), or gets NULLs (`keep`).
+                                    enum:
+                                    - fail
+                                    - filter
+                                    - keep
+                                    type: string
+                                  query:
+                                    description: A query of at most one row, with `:name` for variables and the record's columns.
+                                    type: string
+                                required:
+                                - connection
+                                - query
+                                type: object
+                              select:
+                                description: A select list that gives the record's new columns. `*` and earlier aliases work.
+                                type: string
+                              validate:
+                                description: A rule. Records for which it is not true are `validation` errors.
+                                properties:
+                                  message:
+                                    description: The error's text, with `${name}` for variables and columns.
+                                    type: string
+                                  rule:
+                                    description: An expression that must be true.
+                                    type: string
+                                required:
+                                - rule
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "needs exactly one of: select, filter, validate, lookup"
+                              rule: "(has(dyn(self).select) ? 1 : 0) + (has(dyn(self).filter) ? 1 : 0) + (has(dyn(self).validate) ? 1 : 0) + (has(dyn(self).lookup) ? 1 : 0) == 1"
+                          maxItems: 50
+                          type: array
+                        reader:
+                          description: Where records come from.
+                          properties:
+                            sql:
+                              description: The rows of a query.
+                              properties:
+                                connection:
+                                  description: The database to read.
+                                  type: string
+                                key:
+                                  default: []
+                                  description: The columns that order the rows, and by which a restart finds its place.
+                                  items:
+                                    type: string
+                                  type: array
+                                mode:
+                                  default: paging
+                                  description: "`paging` asks for each page by its key. `cursor` runs the query once and streams it."
+                                  enum:
+                                  - paging
+                                  - cursor
+                                  type: string
+                                query:
+                                  description: A query in the database's own dialect, with `:name` variables.
+                                  type: string
+                              required:
+                              - connection
+                              - query
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: "needs exactly one of: sql"
+                            rule: "(has(dyn(self).sql) ? 1 : 0) == 1"
+                        resume:
+                          default: true
+                          description: >-
+                            If false, a partition is one transaction, needs no key, and starts over after a
+                            crash.
+                          type: boolean
+                        retry:
+                          default: {}
+                          description: How a chunk is tried again after a transient error.
+                          properties:
+                            backoff:
+                              description: The wait before the first retry. It doubles each time, with jitter.
+                              minLength: 2
+                              pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                              type: string
+                            errors:
+                              description: The error classes to retry; the transient ones if not given.
+                              items:
+                                enum:
+                                - parse
+                                - validation
+                                - expression
+                                - constraint
+                                - data
+                                - rejected
+                                - conflict
+                                - connection
+                                - timeout
+                                - unavailable
+                                type: string
+                              type: array
+                            limit:
+                              description: How often a chunk is tried again after its first try; 3 if not given.
+                              format: uint32
+                              minimum: 0.0
+                              type: integer
+                          type: object
+                        size:
+                          description: The records in one transaction. If not given, Tranche tunes it as it runs.
+                          format: uint32
+                          maximum: 1000000.0
+                          minimum: 1.0
+                          type: integer
+                        skip:
+                          description: >-
+                            Which bad records become dead letters in place of failing the step. By default,
+                            none.
+                          properties:
+                            errors:
+                              description: The error classes to skip; all that are not transient if not given.
+                              items:
+                                enum:
+                                - parse
+                                - validation
+                                - expression
+                                - constraint
+                                - data
+                                - rejected
+                                - conflict
+                                - connection
+                                - timeout
+                                - unavailable
+                                type: string
+                              type: array
+                            except:
+                              default: []
+                              description: Classes never to skip.
+                              items:
+                                enum:
+                                - parse
+                                - validation
+                                - expression
+                                - constraint
+                                - data
+                                - rejected
+                                - conflict
+                                - connection
+                                - timeout
+                                - unavailable
+                                type: string
+                              type: array
+                            limit:
+                              description: The most records that the step may skip, across partitions and restarts.
+                              format: uint64
+                              minimum: 0.0
+                              type: integer
+                            redact:
+                              default: []
+                              description: Columns whose values are kept out of dead letters and messages.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - limit
+                          type: object
+                        timeout:
+                          description: The longest that reading or writing one chunk may take.
+                          minLength: 2
+                          pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                          type: string
+                        writers:
+                          description: Where records go.
+                          items:
+                            properties:
+                              sql:
+                                description: Runs a statement for each record.
+                                properties:
+                                  connection:
+                                    description: The database to write.
+                                    type: string
+                                  statement:
+                                    description: >-
+                                      A statement in the database's own dialect, with `:name` for variables and the
+                                      record's columns.
+                                    type: string
+                                required:
+                                - connection
+                                - statement
+                                type: object
+                              table:
+                                description: Inserts or upserts each record into a table, by column name.
+                                properties:
+                                  connection:
+                                    description: The database to write.
+                                    type: string
+                                  name:
+                                    description: The table, optionally with its schema.
+                                    type: string
+                                  upsertKey:
+                                    default: []
+                                    description: The columns of a unique key. A row that has the record's key is updated.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - connection
+                                - name
+                                type: object
+                              when:
+                                description: An expression. Only records for which it is true go to this writer.
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "needs exactly one of: table, sql"
+                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) == 1"
+                          maxItems: 20
+                          minItems: 1
+                          type: array
+                      required:
+                      - reader
+                      - writers
+                      type: object
+                    continueOnFailure:
+                      default: false
+                      description: If true, this step's failure does not fail the job.
+                      type: boolean
+                    end:
+                      description: Completes the job here.
+                      properties:
+                        exitCode:
+                          description: The job execution's exit code; `COMPLETED` if not given.
+                          maxLength: 100
+                          minLength: 1
+                          type: string
+                      type: object
+                    name:
+                      description: Unique in the job. Checkpoints are kept under it.
+                      maxLength: 253
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9_-]*[A-Za-z0-9])?$
+                      type: string
+                    outcome:
+                      default: success
+                      description: "How those steps must have ended: all well (`success`), any Failed (`failure`), or in any way (`always`)."
+                      enum:
+                      - success
+                      - failure
+                      - always
+                      type: string
+                    partition:
+                      description: Splits the step into partitions, each with its own pod and checkpoint.
+                      properties:
+                        hash:
+                          description: The remainder of a whole-number column, or the hash of any other.
+                          properties:
+                            column:
+                              description: A column of the reader's query.
+                              type: string
+                            gridSize:
+                              description: How many partitions to make.
+                              format: uint32
+                              maximum: 100000.0
+                              minimum: 1.0
+                              type: integer
+                          required:
+                          - column
+                          - gridSize
+                          type: object
+                        parallelism:
+                          description: How many partitions run at once; 8 if not given.
+                          format: uint32
+                          maximum: 1000.0
+                          minimum: 1.0
+                          type: integer
+                        query:
+                          description: >-
+                            One partition for each row of a query. Its columns become `partition.KEY`
+                            variables.
+                          properties:
+                            connection:
+                              description: The database to ask.
+                              type: string
+                            sql:
+                              description: A query in the database's own dialect, with `:name` variables.
+                              type: string
+                          required:
+                          - connection
+                          - sql
+                          type: object
+                        range:
+                          description: Ranges of a column, with near-equal numbers of rows.
+                          properties:
+                            column:
+                              description: A column of the reader's query, of any ordered type.
+                              type: string
+                            connection:
+                              description: "For a step with no reader: the database to run `query` in."
+                              type: string
+                            gridSize:
+                              description: How many ranges to make. There are fewer if the column has fewer values.
+                              format: uint32
+                              maximum: 100000.0
+                              minimum: 1.0
+                              type: integer
+                            query:
+                              description: "For a step with no reader: the rows to split. The step gets `partition.from` and `partition.to`."
+                              type: string
+                          required:
+                          - column
+                          - gridSize
+                          type: object
+                        reusePods:
+                          default: false
+                          description: Lets each pod run one partition after another, in place of a new pod for each.
+                          type: boolean
+                        values:
+                          description: One partition for each entry. Its keys become `partition.KEY` variables.
+                          items:
+                            additionalProperties:
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: object
+                          type: array
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "needs exactly one of: range, hash, values, query"
+                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) == 1"
+                    pause:
+                      description: Stops the run here. A restart goes past it.
+                      properties:
+                        message:
+                          description: What the status says while the run is stopped here, with `${name}` variables.
+                          type: string
+                      type: object
+                    pendingTimeout:
+                      description: The step fails if a pod cannot start for this long; 15m if not given.
+                      minLength: 2
+                      pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                      type: string
+                    podTemplate:
+                      description: Merged over the job's `podTemplate`.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    sql:
+                      description: Runs SQL statements in one transaction, once.
+                      properties:
+                        connection:
+                          description: The database to run in.
+                          type: string
+                        delivery:
+                          default: exactlyOnce
+                          description: "`atLeastOnce` allows statements that commit by themselves, as DDL does on MySQL."
+                          enum:
+                          - exactlyOnce
+                          - atLeastOnce
+                          type: string
+                        export:
+                          default: false
+                          description: Puts the columns of the last statement's row into the job context.
+                          type: boolean
+                        statements:
+                          description: Statements in the database's own dialect, with `:name` variables.
+                          items:
+                            type: string
+                          minItems: 1
+                          type: array
+                      required:
+                      - connection
+                      - statements
+                      type: object
+                    startLimit:
+                      description: How often the step may start in one instance.
+                      format: uint32
+                      minimum: 1.0
+                      type: integer
+                    timeout:
+                      description: The step fails if it runs for longer than this.
+                      minLength: 2
+                      pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                      type: string
+                    undoes:
+                      description: >-
+                        The steps that this one compensates. A restart finishes it, then runs them and
+                        all that follow afresh.
+                      items:
+                        type: string
+                      type: array
+                    wait:
+                      description: Waits until something is there.
+                      properties:
+                        every:
+                          description: How often to look; 10s if not given.
+                          minLength: 2
+                          pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                          type: string
+                        job:
+                          description: Waits until another job in this namespace has completed.
+                          properties:
+                            name:
+                              description: The other job's name.
+                              type: string
+                            parameters:
+                              default: []
+                              description: The instances to wait for; any one if not given.
+                              items:
+                                description: Picks instances of another job by one of their parameters.
+                                properties:
+                                  expr:
+                                    description: An expression that gives the value to look for.
+                                    type: string
+                                  name:
+                                    description: The other job's parameter.
+                                    type: string
+                                  through:
+                                    description: >-
+                                      An expression that gives a later date or number. Every value up to and
+                                      including it is looked for.
+                                    type: string
+                                  value:
+                                    description: The value to look for.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - name
+                                type: object
+                              type: array
+                          required:
+                          - name
+                          type: object
+                        sql:
+                          description: Waits until a query gives a row whose first column is not NULL, false or 0.
+                          properties:
+                            connection:
+                              description: The database to ask.
+                              type: string
+                            query:
+                              description: A query in the database's own dialect, with `:name` variables.
+                              type: string
+                          required:
+                          - connection
+                          - query
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: "needs exactly one of: sql, job"
+                        rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).job) ? 1 : 0) == 1"
+                    when:
+                      description: An expression. Unless it is true the step is Skipped.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: "needs exactly one of: chunk, sql, check, wait, pause, end"
+                    rule: "(has(dyn(self).chunk) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).check) ? 1 : 0) + (has(dyn(self).wait) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0) + (has(dyn(self).end) ? 1 : 0) == 1"
+                maxItems: 100
+                type: array
+                x-kubernetes-validations:
+                - message: step names must be unique
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+              suspend:
+                default: false
+                description: Stops the run after its current chunk. It resumes when this is false again.
+                type: boolean
+            type: object
+            x-kubernetes-validations:
+            - message: a BatchJob needs either steps or from
+              rule: has(self.steps) != has(self.from)
+            - message: from cannot change
+              rule: >-
+                has(self.from) == has(oldSelf.from) && (!has(self.from) || self.from ==
+                oldSelf.from)
+          status:
+            default:
+              observedGeneration: -1
+            properties:
+              conditions:
+                description: Finished (either way), Complete, Failed, Reconciling and Stalled.
+                items:
+                  description: A standard Kubernetes condition.
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              endTime:
+                description: When it ended.
+                type: string
+              executionId:
+                description: The JOB_EXECUTION_ID of the latest execution.
+                format: int64
+                type: integer
+              exitCode:
+                description: Its exit code, once it has ended.
+                type: string
+              failures:
+                description: The first ten failures.
+                items:
+                  properties:
+                    class:
+                      enum:
+                      - parse
+                      - validation
+                      - expression
+                      - constraint
+                      - data
+                      - rejected
+                      - conflict
+                      - connection
+                      - timeout
+                      - unavailable
+                      type: string
+                    message:
+                      type: string
+                    partition:
+                      type: string
+                    pod:
+                      type: string
+                    step:
+                      type: string
+                  required:
+                  - message
+                  - step
+                  type: object
+                type: array
+              instanceId:
+                description: The JOB_INSTANCE_ID in the repository.
+                format: int64
+                type: integer
+              message:
+                description: What happened, and what to do next.
+                type: string
+              observedGeneration:
+                description: The generation of the spec that this status answers.
+                format: int64
+                type: integer
+              parameters:
+                additionalProperties:
+                  type: string
+                description: The values that the run uses.
+                type: object
+              phase:
+                description: Where the run stands.
+                enum:
+                - Pending
+                - Running
+                - Stopping
+                - Stopped
+                - Completed
+                - Failed
+                - Abandoned
+                - Idle
+                type: string
+              progress:
+                description: Completed partitions out of all that are planned so far.
+                type: string
+              read:
+                description: Records read by all steps.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              reason:
+                description: The cause of the phase, in one word.
+                type: string
+              repositoryId:
+                description: The repository that those ids belong to.
+                type: string
+              skipped:
+                description: Records skipped by all steps.
+                format: uint64
+                minimum: 0.0
+                type: integer
+              startTime:
+                description: When the latest execution started.
+                type: string
+              steps:
+                description: Each step, with counts for the whole instance.
+                items:
+                  properties:
+                    exitCode:
+                      type: string
+                    filtered:
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      type: string
+                    partitions:
+                      properties:
+                        completed:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        failed:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        running:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        total:
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                      required:
+                      - completed
+                      - failed
+                      - running
+                      - total
+                      type: object
+                    phase:
+                      enum:
+                      - Pending
+                      - Running
+                      - Stopped
+                      - Completed
+                      - Failed
+                      - Skipped
+                      - NotRun
+                      type: string
+                    read:
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    skipped:
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                    written:
+                      format: uint64
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - filtered
+                  - name
+                  - phase
+                  - read
+                  - skipped
+                  - written
+                  type: object
+                type: array
+              written:
+                description: Records written by all steps.
+                format: uint64
+                minimum: 0.0
+                type: integer
+            type: object
+        required:
+        - spec
+        title: BatchJob
+        type: object
+        x-kubernetes-validations:
+        - message: >-
+            the identifying parameters of a started run cannot change; give the new run
+            another name, or delete this one
+          rule: "!has(oldSelf.status) || !has(oldSelf.status.instanceId) || (!has(self.spec.runId) || has(oldSelf.spec.runId) && self.spec.runId == oldSelf.spec.runId) && (!has(self.spec.slot) || has(oldSelf.spec.slot) && self.spec.slot == oldSelf.spec.slot) && (!has(self.spec.parameters) || self.spec.parameters.all(p, !p.identifying || has(oldSelf.spec.parameters) && oldSelf.spec.parameters.exists(q, q == p))) && (!has(oldSelf.spec.runId) || has(self.spec.runId) && oldSelf.spec.runId == self.spec.runId) && (!has(oldSelf.spec.slot) || has(self.spec.slot) && oldSelf.spec.slot == self.spec.slot) && (!has(oldSelf.spec.parameters) || oldSelf.spec.parameters.all(p, !p.identifying || has(self.spec.parameters) && self.spec.parameters.exists(q, q == p)))"
+    served: true
+    storage: true
+    subresources:
+      status: {}

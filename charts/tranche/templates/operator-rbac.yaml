@@ -1,0 +1,48 @@
+{{- $name := include "tranche.name" . }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "tranche.metadata" . | nindent 2 }}
+---
+# No Secrets here: the kubelet hands a tenant's credentials straight to its workers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "tranche.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [tranche.dev], resources: [batchjobs], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [tranche.dev], resources: [batchjobs/status], verbs: [patch]}
+  # For owner references that block deletion.
+  - {apiGroups: [tranche.dev], resources: [batchjobs/finalizers], verbs: [update]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  # Only an Event tells why a Job's pod was refused.
+  - {apiGroups: [""], resources: [events], verbs: [list]}
+  - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "tranche.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "tranche.metadata" . | nindent 2 }}
+rules:
+  # RBAC cannot limit `create` to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [{{ $name }}-tls], verbs: [get, update, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "tranche.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}

@@ -1,0 +1,43 @@
+image:
+  # Required. The operator and the workers run this one image.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets, for the operator's own pod. Workers use those of their service account or podTemplate.
+  pullSecrets: []
+
+# More than one needs repository.urlSecret. All of them serve workers; one leads.
+replicas: 1
+
+repository:
+  # A Secret in this namespace whose key `url` is a postgres: or mysql: URL. If empty, SQLite on a volume.
+  urlSecret: ""
+  # The SQLite volume. It is kept when the release is uninstalled.
+  volume:
+    size: 5Gi
+    # The cluster's default class if empty.
+    storageClassName: ""
+
+workers:
+  # A worker that has not reported for this long is replaced.
+  silence: 20s
+  # How long the Job and pod of a completed attempt stay.
+  keepCompleted: 60s
+
+# error, warn, info, debug or trace, or a filter such as info,tranche=debug.
+logLevel: info
+
+crds:
+  # Set to false if the CustomResourceDefinition is applied separately.
+  install: true
+
+# For the operator's pod.
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
