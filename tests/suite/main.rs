@@ -9,3 +9,5 @@
 pub mod support;
 
 mod bed;
+mod chart;
+mod cluster;

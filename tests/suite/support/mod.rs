@@ -1,5 +1,6 @@
 //! What the tests stand on: real databases, the binary, and ways to break both.
 
+pub mod cluster;
 pub mod database;
 pub mod proxy;
 pub mod server;

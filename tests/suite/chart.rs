@@ -1,0 +1,84 @@
+//! What the chart renders, for the values that the cluster tests leave alone.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::support::{Outcome, Process, project_path, service};
+
+fn render(values: &str) -> Option<Outcome> {
+    let mut helm = Command::new(service("TRANCHE_TEST_HELM")?);
+    helm.env("KUBECONFIG", "/dev/null").args(["template", "batch"]).arg(project_path("charts/tranche"));
+    Some(Process::start(helm.args(["--kube-version", "1.34.0", "--set", values])).wait())
+}
+
+/// The first object of a kind, or null.
+fn object(rendered: &Outcome, kind: &str) -> Value {
+    let mut objects = rendered.stdout.split("\n---\n").map(|text| serde_saphyr::from_str::<Value>(text).unwrap());
+    objects.find(|object| object["kind"] == kind).unwrap_or_default()
+}
+
+#[test]
+fn sqlite_gets_one_pod_at_a_time_and_a_volume_that_is_kept() {
+    let Some(rendered) =
+        render("image.repository=x,repository.volume.size=1Gi,repository.volume.storageClassName=fast")
+    else {
+        return;
+    };
+    assert_eq!(object(&rendered, "Deployment")["spec"]["strategy"], json!({"type": "Recreate"}));
+    let claim = object(&rendered, "PersistentVolumeClaim");
+    assert_eq!(claim["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+    assert_eq!(
+        [&claim["spec"]["storageClassName"], &claim["spec"]["resources"]["requests"]["storage"]],
+        ["fast", "1Gi"]
+    );
+    assert_eq!(object(&rendered, "PodDisruptionBudget"), Value::Null);
+}
+
+#[test]
+fn several_replicas_get_a_disruption_budget_and_no_volume() {
+    let Some(rendered) = render("image.repository=x,replicas=3,repository.urlSecret=db,crds.install=false") else {
+        return;
+    };
+    assert_eq!(object(&rendered, "PodDisruptionBudget")["spec"]["maxUnavailable"], 1);
+    assert_eq!(object(&rendered, "PersistentVolumeClaim"), Value::Null);
+    assert_eq!(object(&rendered, "CustomResourceDefinition"), Value::Null);
+}
+
+#[test]
+fn wrong_values_are_refused_with_the_reason() {
+    for (values, reason) in [
+        ("image.repository=x,replicas=2", "replicas > 1 needs repository.urlSecret"),
+        ("replicas=1", "set image.repository"),
+        ("image.repository=x,replica=2", "replica"),
+        ("image.repository=x,workers.silence=soon", "silence"),
+    ] {
+        let Some(rendered) = render(values) else { return };
+        rendered.exits(1).says(reason);
+    }
+}
+
+#[test]
+fn the_pod_values_reach_the_operators_pod() {
+    let values = "image.repository=x,image.tag=7,image.pullPolicy=Never,image.pullSecrets={key},logLevel=debug,\
+        podAnnotations.team=data,nodeSelector.disk=ssd,tolerations[0].key=batch,priorityClassName=high,\
+        resources.limits.memory=1Gi,affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution[0].weight=1";
+    let Some(rendered) = render(values) else { return };
+    let pod = &object(&rendered, "Deployment")["spec"]["template"];
+    for (path, expected) in [
+        ("/metadata/annotations/team", json!("data")),
+        ("/spec/containers/0/image", json!("x:7")),
+        ("/spec/containers/0/imagePullPolicy", json!("Never")),
+        ("/spec/containers/0/resources/limits/memory", json!("1Gi")),
+        ("/spec/imagePullSecrets/0/name", json!("key")),
+        ("/spec/nodeSelector/disk", json!("ssd")),
+        ("/spec/tolerations/0/key", json!("batch")),
+        ("/spec/priorityClassName", json!("high")),
+        ("/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution/0/weight", json!(1)),
+    ] {
+        assert_eq!(pod.pointer(path), Some(&expected), "{path}");
+    }
+    let variables = pod["spec"]["containers"][0]["env"].as_array().unwrap();
+    assert!(variables.contains(&json!({"name": "TRANCHE_LOG", "value": "debug"})));
+    assert!(variables.contains(&json!({"name": "TRANCHE_WORKER_PULL_POLICY", "value": "Never"})));
+}

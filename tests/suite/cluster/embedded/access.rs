@@ -1,0 +1,90 @@
+//! Who may do what: the operator, the users of a namespace, and workers.
+
+use serde_json::{Value, json};
+
+use crate::cluster::sql_job;
+use crate::support::cluster::{PacedCopy, SYSTEM, Setup, Tenant, client, name, text, try_kubectl};
+use crate::support::{Process, block_on, wait_for};
+
+#[test]
+fn the_operator_cannot_reach_a_secret_other_than_its_own() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    let may =
+        |what: &str| try_kubectl(&format!("auth can-i --as system:serviceaccount:{SYSTEM}:tranche {what}")).stdout;
+    for verb in ["get", "list", "watch", "create"] {
+        assert_eq!(may(&format!("{verb} secrets -n {}", tenant.namespace)), "no\n");
+    }
+    assert_eq!(may(&format!("create pods --subresource=exec -n {}", tenant.namespace)), "no\n");
+    assert_eq!(may(&format!("get secret/other -n {SYSTEM}")), "no\n");
+    assert_eq!(may(&format!("get secret/tranche-tls -n {SYSTEM}")), "yes\n");
+}
+
+#[test]
+fn the_built_in_roles_extend_to_batch_jobs() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    for (role, expected) in [("view", [true, false, false]), ("edit", [true, true, false]), ("admin", [true; 3])] {
+        tenant.kubectl(&format!("create rolebinding {role} --clusterrole {role} --user {role}"));
+        let may = |what: &str| tenant.try_kubectl(&format!("auth can-i --as {role} {what}")).stdout == "yes\n";
+        crate::support::wait_until("the binding to take effect", || may("list batchjobs"));
+        assert_eq!(["list batchjobs", "create batchjobs", "patch batchjobs --subresource=status"].map(may), expected);
+    }
+}
+
+#[test]
+fn a_token_is_good_only_for_its_own_pods_attempt_and_only_while_that_lasts() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    let copy = PacedCopy::new(&tenant);
+    copy.start();
+    let worker = tenant.live_pods().remove(0);
+    tenant.apply(sql_job("other", "SELECT 1"));
+    tenant.reaches("other", "Completed");
+    let other = tenant.core("pods").into_iter().find(|pod| name(pod) != name(&worker)).unwrap();
+
+    let api = WorkerApi::forward();
+    let (token, others_token) = (token_of(&tenant, &worker), token_of(&tenant, &other));
+    let (code, assignment) = api.post("claim", &token, Value::Null);
+    assert_eq!(code, 200);
+    let attempt = format!("attempts/{}", assignment["attempt"]);
+    let refused = |token: &str| [401, 403, 410].contains(&api.post(&attempt, token, json!("heartbeat")).0);
+    assert!(!refused(&token));
+    assert!(refused(&others_token));
+    assert!(refused(tenant.kubectl("create token default").trim()));
+    assert!(refused(""));
+
+    copy.finishes_exactly_once();
+    // The pod is still there, so Kubernetes still vouches for its token.
+    assert!(refused(&token));
+}
+
+/// A token like the one that the kubelet projects into this pod.
+fn token_of(tenant: &Tenant, pod: &Value) -> String {
+    let volumes = pod["spec"]["volumes"].as_array().unwrap().iter();
+    let sources = volumes.flat_map(|volume| volume["projected"]["sources"].as_array().into_iter().flatten());
+    let audience = sources.map(|source| text(&source["serviceAccountToken"]["audience"])).max().unwrap();
+    let bound = format!("--bound-object-kind Pod --bound-object-name {}", name(pod));
+    tenant.kubectl(&format!("create token default --audience {audience} {bound}")).trim().into()
+}
+
+struct WorkerApi {
+    address: String,
+    _forwarding: Process,
+}
+
+impl WorkerApi {
+    fn forward() -> WorkerApi {
+        let arguments = ["-n", SYSTEM, "port-forward", "--address=127.0.0.1", "service/tranche", ":443"];
+        let forwarding = Process::start(client("kubectl").args(arguments));
+        let address = wait_for("a forwarded port", || Some(forwarding.stdout().split(' ').nth(2)?.to_owned()));
+        WorkerApi { address, _forwarding: forwarding }
+    }
+
+    fn post(&self, path: &str, token: &str, body: Value) -> (u16, Value) {
+        let url = format!("https://{}/v1/{path}", self.address);
+        block_on(async {
+            // The certificate names the Service, not the forwarded port.
+            let http = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
+            let response = http.post(url).bearer_auth(token).json(&body).send().await.unwrap();
+            (response.status().as_u16(), response.json().await.unwrap_or_default())
+        })
+    }
+}

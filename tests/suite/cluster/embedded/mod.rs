@@ -1,0 +1,8 @@
+//! With the chart's defaults: one replica, and SQLite on a volume.
+
+mod access;
+mod bad_input;
+mod control;
+mod crashes;
+mod installation;
+mod pending;

@@ -1,0 +1,5 @@
+//! With two replicas and a PostgreSQL repository, which the tests can read while jobs run.
+
+mod chaos;
+mod outages;
+mod runs;
