@@ -1,0 +1,38 @@
+//! What every part of a step is opened with.
+
+use std::collections::BTreeMap;
+
+use super::{Error, Result};
+use crate::{
+    api::{Connection, Credential},
+    protocol::Assignment,
+};
+
+/// It has no `Debug`, because it holds passwords.
+pub struct Context {
+    pub assignment: Assignment,
+    /// Given by `tranche run`. It wins over the process's environment.
+    pub environment: BTreeMap<String, String>,
+}
+
+impl Context {
+    pub fn connection(&self, name: &str) -> Result<&Connection> {
+        let found = self.assignment.connections.iter().find(|connection| connection.name == name);
+        found.ok_or_else(|| Error::fatal(format!("there is no connection named {name:?}")))
+    }
+
+    /// A connection's URL, which may hold a password.
+    pub fn url(&self, connection: &Connection) -> Result<String> {
+        let url = self.credential(connection, Credential::Url).or_else(|| connection.url.clone());
+        url.map(|url| url.trim().to_owned()).ok_or_else(|| {
+            let (name, variable) = (&connection.name, connection.variable(Credential::Url));
+            Error::fatal(format!("connection {name:?} has no URL: pass --connection {name}=URL, or set {variable}"))
+        })
+    }
+
+    /// A user name or a password from here replaces the URL's.
+    pub fn credential(&self, connection: &Connection, credential: Credential) -> Option<String> {
+        let variable = connection.variable(credential);
+        self.environment.get(&variable).cloned().or_else(|| std::env::var(variable).ok())
+    }
+}

@@ -1,0 +1,154 @@
+//! What a worker tells.
+
+use std::ops::{Add, AddAssign, Sub};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::Partition;
+use crate::{api::ErrorClass, expr::Variables};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Report {
+    /// The worker is alive, and has no checkpoint to tell of.
+    Heartbeat,
+    /// The worker has fenced its predecessor off, and this is the checkpoint it found. That is credited to the
+    /// predecessor, and dead letters past it are void. It must be delivered before any `Progress` or `Skips`.
+    Resumed(Progress),
+    /// What is committed so far. It confirms dead letters up to its sequence.
+    Progress(Progress),
+    /// Stores dead letters as pending for the commit after `committed`, and reserves them from the skip limit.
+    /// They replace those already pending for that commit, from the `first`-th on.
+    Skips { committed: Progress, first: u64, letters: Vec<DeadLetter> },
+    /// The attempt is over. `progress` is given whenever the worker is sure what its checkpoint holds.
+    Finished { progress: Option<Progress>, outcome: Outcome },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reply {
+    Continue,
+    /// The report was taken. Finish with [`Outcome::Stopped`] after the current chunk.
+    Stop,
+    /// To `Skips`: only the first `allowed` letters fit under the step's limit, so none was stored.
+    OverSkipLimit {
+        allowed: u64,
+    },
+}
+
+/// The committed state of a partition, over all its attempts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// How many commits there have been.
+    pub sequence: u64,
+    pub counts: Counts,
+    /// For a step with no SQL target, the checkpoint itself: it is committed once this report has been answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Json>,
+}
+
+/// Committed work only: `read = written + filtered + process_skips + write_skips`. A record that cannot be parsed
+/// is a read skip, and is not counted as read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Counts {
+    pub read: u64,
+    pub written: u64,
+    pub filtered: u64,
+    pub read_skips: u64,
+    pub process_skips: u64,
+    pub write_skips: u64,
+    pub commits: u64,
+    pub rollbacks: u64,
+}
+
+impl Counts {
+    pub fn skipped(&self) -> u64 {
+        self.read_skips.saturating_add(self.process_skips).saturating_add(self.write_skips)
+    }
+
+    fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
+        Self {
+            read: operation(self.read, other.read),
+            written: operation(self.written, other.written),
+            filtered: operation(self.filtered, other.filtered),
+            read_skips: operation(self.read_skips, other.read_skips),
+            process_skips: operation(self.process_skips, other.process_skips),
+            write_skips: operation(self.write_skips, other.write_skips),
+            commits: operation(self.commits, other.commits),
+            rollbacks: operation(self.rollbacks, other.rollbacks),
+        }
+    }
+}
+
+impl Add for Counts {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_add)
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl Sub for Counts {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.combine(other, u64::saturating_sub)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// The partitioner's result. It is empty for an empty source.
+    Planned { partitions: Vec<Partition> },
+    /// `exports` go into the job context.
+    Completed { exports: Variables },
+    /// Stopped between chunks, by request or by SIGTERM. It costs no attempt.
+    Stopped,
+    /// The data or the job is at fault, or `retry` is used up. Another attempt would fail too.
+    Failed(Failure),
+    /// The worker could not go on, but a new attempt may. It counts against `attempts.limit`.
+    Crashed(Failure),
+}
+
+/// The status adds the step, the partition, what is committed and how to restart.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: Option<ErrorClass>,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn unclassed(message: impl Into<String>) -> Self {
+        Self { class: None, message: message.into() }
+    }
+}
+
+/// A skipped record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadLetter {
+    /// The record as it was read, in column order, after `redact`.
+    pub item: Vec<(String, crate::record::Value)>,
+    /// Where it came from, for people: `order_id=41877`.
+    pub position: String,
+    pub phase: SkipPhase,
+    pub class: ErrorClass,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SkipPhase {
+    Read,
+    Process,
+    Write,
+}
