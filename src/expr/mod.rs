@@ -1,21 +1,27 @@
-//! Expressions and variables.
+//! Expressions, select lists and templates, and the variables that they name.
+//!
+//! Text is parsed into a `Term` tree, which knows no types. Compiling it against a schema and variables checks the
+//! types, picks each function's overload and folds the constants; the result is a `Node` tree that is evaluated for
+//! each row. An expression gives PostgreSQL's answer or an error.
 
+mod compile;
+mod error;
+mod evaluate;
+mod expression;
+mod functions;
+mod lower;
+mod parse;
+mod select;
 mod sql;
+mod target;
+mod template;
+mod term;
+mod typing;
+mod variable;
 
-use std::collections::BTreeMap;
-
+pub use error::ExprError;
+pub use expression::{Compiled, Expression};
+pub use select::{Projection, SelectList};
 pub use sql::{Sql, Syntax, Token, TokenKind};
-
-use crate::record::Value;
-
-pub type Variables = BTreeMap<String, Value>;
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct ExprError(String);
-
-impl ExprError {
-    pub fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
-    }
-}
+pub use template::Template;
+pub use variable::Variables;

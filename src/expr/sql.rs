@@ -4,6 +4,7 @@
 //! reaches it unchanged. Strings and comments differ between databases, so the cutting takes a [`Syntax`].
 
 use super::ExprError;
+use super::variable::name_length;
 
 /// The rules by which a database finds the ends of strings, names and comments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +126,7 @@ fn next_token(text: &str, previous: Option<&Token>, syntax: Syntax) -> Option<(T
         },
         [b':', b':', ..] => (TokenKind::Symbol, 2),
         [b':', ..] if !follows_operand && text[1..].starts_with(starts_name) => {
-            (TokenKind::Variable, 1 + variable_length(&text[1..]))
+            (TokenKind::Variable, 1 + name_length(&text[1..]))
         }
         [byte, ..] if byte.is_ascii_whitespace() => {
             (TokenKind::Blank, prefix_length(text, |c| c.is_ascii_whitespace()))
@@ -147,18 +148,6 @@ fn continues_name(c: char) -> bool {
 
 fn prefix_length(text: &str, belongs: impl Fn(char) -> bool) -> usize {
     text.find(|c| !belongs(c)).unwrap_or(text.len())
-}
-
-/// Names are dotted. Only a step's name may have hyphens: anywhere else a hyphen is a minus.
-fn variable_length(text: &str) -> usize {
-    let mut length = prefix_length(text, continues_name);
-    if let Some(rest) = text.strip_prefix("steps.") {
-        length += 1 + prefix_length(rest, |c| continues_name(c) || c == '-');
-    }
-    while let Some(rest) = text[length..].strip_prefix('.').filter(|rest| rest.starts_with(starts_name)) {
-        length += 1 + prefix_length(rest, continues_name);
-    }
-    length
 }
 
 fn dollar_tag(text: &str) -> Option<&str> {
