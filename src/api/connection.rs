@@ -73,6 +73,13 @@ impl Connection {
         .filter_map(|(credential, source)| Some((self.variable(credential), &source.as_ref()?.secret_key_ref)))
     }
 
+    /// For a connection whose stored `url` has lost its password: the variable that gives it back, from `current`.
+    pub fn url_with_password(&self, current: &super::BatchJobSpec) -> Option<(String, String)> {
+        let whole =
+            current.connection(&self.name).filter(|it| it.url != self.url && it.url_without_password() == self.url)?;
+        Some((self.variable(Credential::Url), whole.url.clone()?))
+    }
+
     /// `url` as it may be stored and shown.
     pub fn url_without_password(&self) -> Option<String> {
         let text = self.url.as_deref()?;

@@ -29,6 +29,9 @@ pub struct BatchJobStatus {
     /// The repository that those ids belong to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository_id: Option<String>,
+    /// The highest `spec.restarts` that has been acted on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restarts: Option<u32>,
     /// The values that the run uses.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub parameters: BTreeMap<String, String>,
