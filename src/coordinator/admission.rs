@@ -1,0 +1,142 @@
+//! Which instance a request names, and whether an execution of it begins.
+
+use std::sync::Arc;
+
+use super::{Coordinator, Launcher, Snapshot};
+use crate::{
+    api::validate::{Mistake, Path},
+    plan::{Cause, Definition, Event, Run, Source, StopReason, Wish},
+    repository::{Result, Sequence, job_key},
+};
+
+/// What a BatchJob, or `tranche run`, asks for.
+pub struct Request<'a> {
+    pub source: Source<'a>,
+    pub wish: Wish,
+    /// The instance that an earlier pass found for it, in this repository.
+    pub instance_id: Option<i64>,
+}
+
+pub(super) enum Admission {
+    /// `refusal` is why the restart or resumption that was asked for did not begin.
+    Instance {
+        id: i64,
+        events: Vec<Event>,
+        refusal: Vec<Mistake>,
+        owner_is_gone: bool,
+    },
+    Invalid(Vec<Mistake>),
+    /// It is suspended, and has never run.
+    Held,
+}
+
+impl Coordinator {
+    pub(super) async fn admit(&self, request: &Request<'_>, launcher: &dyn Launcher) -> Result<Admission> {
+        // A turn ends with nothing only when another process has changed the instance first.
+        loop {
+            let admission = match self.known_instance(request).await? {
+                Some(id) => self.admit_to(id, request, launcher).await?,
+                None => match self.identify(request.source).await? {
+                    Err(mistakes) => Some(Admission::Invalid(mistakes)),
+                    Ok((_, Some(id))) => self.admit_to(id, request, launcher).await?,
+                    Ok(_) if request.wish.stop.is_some_and(|why| why != StopReason::Abandoned) => Some(Admission::Held),
+                    Ok((definition, None)) => self.create(definition, &request.wish).await?,
+                },
+            };
+            if let Some(admission) = admission {
+                return Ok(admission);
+            }
+        }
+    }
+
+    async fn known_instance(&self, request: &Request<'_>) -> Result<Option<i64>> {
+        // A repository that was restored from a backup may have given the remembered id to another job.
+        if let Some(id) = request.instance_id
+            && self.repository.run_load(id).await?.is_some()
+        {
+            let (stored, definition) = self.load(id).await?;
+            let is_same = |wanted: Definition| {
+                wanted.job_name() == definition.job_name()
+                    && (!wanted.is_identified() || job_key(&wanted.parameters) == job_key(&definition.parameters))
+            };
+            if stored.run.owner.uid == request.wish.owner.uid || Definition::resolve(request.source).is_ok_and(is_same)
+            {
+                return Ok(Some(id));
+            }
+        }
+        // The operator may have died between beginning the run and writing the status.
+        self.repository.instance_find_owned(&request.wish.owner.uid).await
+    }
+
+    /// The definition that `source` resolves to, and its instance if that exists.
+    pub async fn identify(
+        &self,
+        source: Source<'_>,
+    ) -> Result<std::result::Result<(Definition, Option<i64>), Vec<Mistake>>> {
+        let mut definition = match Definition::resolve(source) {
+            Ok(definition) => definition,
+            Err(mistakes) => return Ok(Err(mistakes)),
+        };
+        if !definition.is_identified() {
+            let last = self.repository.instance_find_counted(&definition.job_name()).await?;
+            definition.count(last.map_or(1, |last| last.counter + i64::from(last.is_over)));
+        }
+        let id = self.repository.instance_find(&definition).await?;
+        Ok(Ok((definition, id)))
+    }
+
+    async fn create(&self, definition: Definition, wish: &Wish) -> Result<Option<Admission>> {
+        let previous = self.repository.context_load_previous(&definition.job_name()).await?;
+        let run = Run::new(self.repository.next_id(Sequence::Instance).await?, wish.owner.clone(), previous);
+        self.begin(definition, run, None, Cause::First, wish).await
+    }
+
+    async fn admit_to(&self, id: i64, request: &Request<'_>, launcher: &dyn Launcher) -> Result<Option<Admission>> {
+        let (stored, frozen) = self.load(id).await?;
+        let (run, wish) = (&stored.run, &request.wish);
+        let owner_is_gone = run.owner.uid != wish.owner.uid && run.is_resumable() && launcher.is_gone(&run.owner).await;
+        let refusal = match wish.cause(run, owner_is_gone).map(|cause| (cause, successor(&frozen, request.source))) {
+            Some((cause, Ok(definition))) => {
+                return self.begin(definition, stored.run, Some(stored.revision), cause, wish).await;
+            }
+            Some((_, Err(mistakes))) => mistakes,
+            None => Vec::new(),
+        };
+        Ok(Some(Admission::Instance { id, events: Vec::new(), refusal, owner_is_gone }))
+    }
+
+    async fn begin(
+        &self,
+        definition: Definition,
+        run: Run,
+        revision: Option<i64>,
+        cause: Cause,
+        wish: &Wish,
+    ) -> Result<Option<Admission>> {
+        let (id, execution_id) = (run.instance_id, self.repository.next_id(Sequence::Execution).await?);
+        let mut lane = self.lane(id).lock().await;
+        let begin = |planner: &mut crate::plan::Planner<'_>| planner.begin(execution_id, cause, wish);
+        let saved = self.decide_and_save(&mut lane, Arc::new(definition), run, revision, begin).await?;
+        Ok(saved.map(|((), Snapshot { events, .. })| Admission::Instance {
+            id,
+            events,
+            refusal: Vec::new(),
+            owner_is_gone: false,
+        }))
+    }
+}
+
+/// What the next execution of an instance runs: the spec as it is now, at the instance's own time.
+fn successor(frozen: &Definition, source: Source<'_>) -> std::result::Result<Definition, Vec<Mistake>> {
+    for source in [Source { created: frozen.time, ..source }, source] {
+        let mut definition = Definition::resolve(source)?;
+        if let (Some(counter), false) = (frozen.counter, definition.is_identified()) {
+            definition.count(counter);
+        }
+        if job_key(&definition.parameters) == job_key(&frozen.parameters) {
+            return Ok(definition);
+        }
+    }
+    let message = "the identifying parameters are no longer those of this run; put them back, or start a new run";
+    Err(vec![Mistake { path: Path::spec().field("parameters"), message: message.to_owned() }])
+}

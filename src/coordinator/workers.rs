@@ -1,0 +1,63 @@
+//! The coordinator's side of the worker protocol.
+
+use super::Coordinator;
+use crate::{
+    plan::{Claimant, Planner, WorkerId},
+    protocol::{Assignment, ControlError, Reply, Report},
+    repository::{RepositoryError, job_key},
+};
+
+/// Who is calling, as far as that has been proved.
+#[derive(Clone, Debug)]
+pub struct WorkerIdentity {
+    pub namespace: String,
+    /// The repository, instance and worker that the pod was launched for.
+    pub repository: String,
+    pub instance_id: i64,
+    pub worker: WorkerId,
+    pub claimant: Claimant,
+}
+
+impl From<RepositoryError> for ControlError {
+    fn from(error: RepositoryError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}
+
+impl Coordinator {
+    pub async fn claim(&self, caller: &WorkerIdentity) -> Result<Option<Assignment>, ControlError> {
+        let claim = |planner: &mut Planner<'_>| {
+            let attempt = planner.claim(caller.worker, &caller.claimant)?;
+            let key = job_key(&planner.definition().parameters);
+            Some((planner.assignment(&attempt, key, self.repository.uuid().to_owned())?, attempt))
+        };
+        let Some((assignment, attempt)) = self.update_for(caller, claim).await? else { return Ok(None) };
+        let Some(index) = attempt.partition else { return Ok(Some(assignment)) };
+        let stored = self.repository.partition_load(caller.instance_id, &attempt.step, index).await?;
+        let (partition, checkpoint) = stored.ok_or(ControlError::Revoked)?;
+        Ok(Some(assignment.with_partition(partition, checkpoint)))
+    }
+
+    pub async fn report(&self, caller: &WorkerIdentity, attempt: u64, report: Report) -> Result<Reply, ControlError> {
+        let reply =
+            self.update_for(caller, |planner| planner.report(attempt, &caller.claimant, report.clone())).await?;
+        if matches!(report, Report::Finished { .. }) {
+            self.changed.notify_one();
+        }
+        reply.map_err(|_| ControlError::Revoked)
+    }
+
+    /// Lets a worker at the run only if that is in its own namespace and repository.
+    async fn update_for<T>(
+        &self,
+        caller: &WorkerIdentity,
+        mut decide: impl FnMut(&mut Planner<'_>) -> T,
+    ) -> Result<T, ControlError> {
+        if caller.repository != self.repository.uuid() {
+            return Err(ControlError::Revoked);
+        }
+        let guarded =
+            |planner: &mut Planner<'_>| (planner.definition().namespace == caller.namespace).then(|| decide(planner));
+        self.update(caller.instance_id, guarded).await?.and_then(|(answer, _)| answer).ok_or(ControlError::Revoked)
+    }
+}

@@ -1,0 +1,84 @@
+//! The JobRepository: Spring Batch's tables, and Tranche's own beside them.
+//!
+//! The truth about an instance is its [`Run`](crate::plan::Run), one document with a revision. Saving it also writes
+//! the planner's changes to the `BATCH_*` rows, in the same transaction, so the two never disagree. The SQL is
+//! written once for all four databases.
+
+mod attempts;
+mod dead_letters;
+mod executions;
+mod lock;
+mod migrations;
+mod partitions;
+mod pool;
+mod row;
+mod runs;
+mod sequences;
+mod spring;
+
+pub use lock::Lock;
+pub use runs::{ActiveRun, Counted, Save, Stored};
+pub use sequences::Sequence;
+pub use spring::job_key;
+
+use self::{pool::Pool, row::Row};
+use crate::{
+    db::{Address, DbError},
+    record::Value,
+};
+
+pub struct Repository {
+    pool: Pool,
+    uuid: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RepositoryError {
+    #[error("the repository failed: {0}")]
+    Database(DbError),
+    #[error("the repository cannot be used: {0}")]
+    Unusable(String),
+}
+
+pub type Result<T> = std::result::Result<T, RepositoryError>;
+
+impl RepositoryError {
+    /// Whether the repository is only away for now.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Database(error) if error.class().is_some_and(|class| class.is_transient()))
+    }
+}
+
+impl From<DbError> for RepositoryError {
+    fn from(error: DbError) -> Self {
+        Self::Database(error)
+    }
+}
+
+impl Repository {
+    /// Opens the repository, and creates or upgrades its tables.
+    pub async fn open(url: &str) -> Result<Self> {
+        let pool = Pool::new(Address::parse(url)?.creating())?;
+        let uuid = migrations::apply(&pool).await?;
+        Ok(Self { pool, uuid })
+    }
+
+    pub fn uuid(&self) -> &str {
+        &self.uuid
+    }
+
+    /// Whether it is a file, which only one operator can use.
+    pub fn is_embedded(&self) -> bool {
+        self.pool.address().sqlite_path().is_some()
+    }
+
+    async fn fetch(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
+        let mut session = self.pool.session().await?;
+        let rows = session.fetch(sql, arguments).await;
+        Ok(session.finish(rows)?.into_iter().map(Row::from).collect())
+    }
+
+    async fn fetch_one(&self, sql: &str, arguments: &[Value]) -> Result<Option<Row>> {
+        Ok(self.fetch(sql, arguments).await?.into_iter().next())
+    }
+}
