@@ -1,0 +1,130 @@
+//! The leader's watches, and what wakes a BatchJob.
+
+use std::{fmt::Debug, sync::Arc, time::Duration};
+
+use futures::{Stream, StreamExt, channel::mpsc};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use kube::{
+    Api, Resource, ResourceExt,
+    core::DeserializeGuard,
+    runtime::{
+        self, WatchStreamExt,
+        controller::{Action, Config},
+        events::{Recorder, Reporter},
+        reflector::{self, ObjectRef, Store},
+        watcher,
+    },
+};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Operator,
+    job::{ANNOTATION_OWNER, LABEL_REPOSITORY},
+    launcher::Warnings,
+    reconcile::reconcile,
+    status::RecentWrites,
+    watch_runs::{Uptime, watch_runs},
+};
+use crate::api::BatchJob;
+
+const CONCURRENT_RECONCILES: u16 = 16;
+const RETRY_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+/// A BatchJob, or why it cannot be read. One bad object must not stall the watch for everyone.
+pub(super) type Guarded = DeserializeGuard<BatchJob>;
+
+/// What lasts for one term as leader.
+pub(super) struct Controller {
+    pub operator: Arc<Operator>,
+    pub batch_jobs: Store<Guarded>,
+    pub jobs: Store<Job>,
+    pub pods: Store<Pod>,
+    pub recorder: Recorder,
+    pub uptime: Uptime,
+    pub warnings: Warnings,
+    pub recent_writes: RecentWrites,
+}
+
+impl Controller {
+    pub fn cached(&self, namespace: &str, name: &str) -> Option<Arc<Guarded>> {
+        self.batch_jobs.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    /// An empty cache would make every worker look lost.
+    pub async fn wait_for_caches(&self) -> anyhow::Result<()> {
+        tokio::try_join!(
+            self.batch_jobs.wait_until_ready(),
+            self.jobs.wait_until_ready(),
+            self.pods.wait_until_ready()
+        )?;
+        Ok(())
+    }
+}
+
+pub(super) async fn run(operator: Arc<Operator>) {
+    let ours =
+        watcher::Config::default().labels(&format!("{LABEL_REPOSITORY}={}", operator.coordinator.repository().uuid()));
+    let (batch_jobs, batch_job_changes) = watch::<Guarded>(&operator, Default::default(), |job| {
+        job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+    });
+    let (jobs, job_changes) = watch::<Job>(&operator, ours.clone(), |job| {
+        job.spec.iter_mut().for_each(|spec| spec.template = Default::default());
+    });
+    let (pods, pod_changes) = watch::<Pod>(&operator, ours, |pod| {
+        pod.spec = None;
+        pod.annotations_mut().retain(|key, _| key == ANNOTATION_OWNER);
+    });
+    let reporter =
+        Reporter { controller: "tranche.dev/operator".to_owned(), instance: Some(operator.settings.pod_name.clone()) };
+    let controller = Arc::new(Controller {
+        recorder: Recorder::new(operator.client.clone(), reporter),
+        operator,
+        batch_jobs: batch_jobs.clone(),
+        jobs,
+        pods,
+        uptime: Uptime::default(),
+        warnings: Warnings::default(),
+        recent_writes: RecentWrites::default(),
+    });
+    let (wake, woken) = mpsc::unbounded();
+    let retry = |job: Arc<Guarded>, error: &super::reconcile::Failed, _| {
+        tracing::warn!(namespace = job.namespace(), job = job.name_any(), "{error}");
+        Action::requeue(RETRY_AFTER_ERROR)
+    };
+    let passes = runtime::Controller::for_stream(batch_job_changes, batch_jobs)
+        .with_config(Config::default().concurrency(CONCURRENT_RECONCILES))
+        .watches_stream(job_changes, owner_of)
+        .watches_stream(pod_changes, owner_of)
+        .reconcile_on(woken)
+        .run(reconcile, retry, controller.clone())
+        .for_each(async |result| {
+            if let Err(runtime::controller::Error::QueueError(error)) = result {
+                tracing::warn!("a watch failed: {error}");
+            }
+        });
+    tokio::select! {
+        () = passes => {}
+        () = watch_runs(&controller, wake) => {}
+    }
+}
+
+/// A cache of the objects that `config` selects, and the stream that fills it. `trim` drops what is never read.
+fn watch<K>(
+    operator: &Operator,
+    config: watcher::Config,
+    trim: fn(&mut K),
+) -> (Store<K>, impl Stream<Item = Result<K, watcher::Error>> + Send + use<K>)
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+{
+    let (store, writer) = reflector::store();
+    let changes = watcher(Api::<K>::all(operator.client.clone()), config).default_backoff().modify(move |object| {
+        object.meta_mut().managed_fields = None;
+        trim(object);
+    });
+    (store, changes.reflect(writer).touched_objects())
+}
+
+fn owner_of<K: Resource>(object: K) -> Option<ObjectRef<Guarded>> {
+    Some(ObjectRef::new(object.annotations().get(ANNOTATION_OWNER)?).within(&object.namespace()?))
+}

@@ -1,0 +1,131 @@
+//! One pass over one BatchJob.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use kube::{Resource, ResourceExt, runtime::controller::Action};
+
+use super::{
+    controller::{Controller, Guarded},
+    launcher::{DIAGNOSE_EVERY, JobLauncher},
+    status,
+};
+use crate::{
+    api::{
+        BatchJob, BatchJobStatus, Phase,
+        validate::{self, Mistake, Path},
+    },
+    coordinator::{Request, Standing},
+    plan::{Owner, Source, StopReason, Wish},
+};
+
+/// The Kubernetes client has no timeout of its own.
+const PASS_TIMEOUT: Duration = Duration::from_secs(60);
+/// Edits to a definition do not wake the runs that name it, so one that is waiting for an edit looks again.
+const DEFINITION_POLL: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot reconcile: {0:#}")]
+pub(super) struct Failed(anyhow::Error);
+
+pub(super) async fn reconcile(object: Arc<Guarded>, controller: Arc<Controller>) -> Result<Action, Failed> {
+    let pass = async {
+        controller.wait_for_caches().await?;
+        let standing = match &object.0 {
+            Ok(job) if job.spec.is_definition() => definition_standing(job),
+            Ok(job) => run_standing(job, &controller).await?,
+            Err(invalid) => Standing::invalid(vec![Mistake { path: Path::spec(), message: invalid.error.clone() }]),
+        };
+        let wake = standing.wake;
+        let later = status::publish(&controller, &object, standing).await?;
+        let wait = wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
+        Ok(wait.into_iter().chain(later).min().map_or_else(Action::await_change, Action::requeue))
+    };
+    tokio::time::timeout(PASS_TIMEOUT, pass).await.context("the pass timed out").flatten().map_err(Failed)
+}
+
+fn definition_standing(job: &BatchJob) -> Standing {
+    match validate::spec(&job.spec) {
+        mistakes if mistakes.is_empty() => Standing::before_start(
+            Phase::Idle,
+            "Manual",
+            "A definition. A BatchJob that names it in `from` runs it.".to_owned(),
+        ),
+        mistakes => Standing::invalid(mistakes),
+    }
+}
+
+async fn run_standing(job: &BatchJob, controller: &Controller) -> anyhow::Result<Standing> {
+    let (operator, namespace, name) = (&controller.operator, job.namespace().unwrap_or_default(), job.name_any());
+    let (coordinator, last) = (&operator.coordinator, job.status.clone().unwrap_or_default());
+    let instance_id =
+        last.instance_id.filter(|_| last.repository_id.as_deref() == Some(coordinator.repository().uuid()));
+    if is_history(job, &last, instance_id, controller).await? {
+        return Ok(Standing { status: last, mistakes: Vec::new(), snapshot: None, wake: None });
+    }
+    let parent = job.spec.from.as_ref().and_then(|from| controller.cached(&namespace, from));
+    let source = Source {
+        namespace: &namespace,
+        name: &name,
+        spec: &job.spec,
+        parent: parent.as_ref().and_then(|parent| parent.0.as_ref().ok()).map(|parent| &parent.spec),
+        created: Timestamp::from_second(job.creation_timestamp().map_or(0, |time| time.0.as_second()))?,
+        image: Some(&operator.settings.worker_image),
+    };
+    let request = Request { source, wish: wish(job, source), instance_id };
+    let launcher = JobLauncher { controller, namespace: &namespace, owner: Some((job, source.job())) };
+    let mut standing = coordinator.reconcile(&request, &launcher).await?;
+
+    let look_again = match (&standing.snapshot, &job.spec.from) {
+        (Some(snapshot), _) => {
+            snapshot.run.attempts.iter().any(|attempt| attempt.holder.is_none()).then_some(DIAGNOSE_EVERY)
+        }
+        (None, Some(from)) => {
+            if parent.is_none() {
+                let message = format!("Waiting: there is no definition {from:?} in this namespace.");
+                standing = Standing::before_start(Phase::Pending, "DefinitionNotFound", message);
+            }
+            Some(DEFINITION_POLL)
+        }
+        (None, None) => None,
+    };
+    standing.wake = standing.wake.into_iter().chain(look_again.map(|wait| Timestamp::now() + wait)).min();
+    Ok(standing)
+}
+
+/// Whether the BatchJob has finished and the repository has nothing more to say of it, having been lost, restored or
+/// purged. Asking for its instance then would run it a second time.
+async fn is_history(
+    job: &BatchJob,
+    last: &BatchJobStatus,
+    instance_id: Option<i64>,
+    controller: &Controller,
+) -> anyhow::Result<bool> {
+    let is_restarted = last.phase == Some(Phase::Failed) && job.spec.restarts > last.restarts.unwrap_or_default();
+    if last.instance_id.is_none() || !last.phase.is_some_and(Phase::is_finished) || is_restarted {
+        return Ok(false);
+    }
+    let Some(id) = instance_id else { return Ok(true) };
+    let Some(stored) = controller.operator.coordinator.repository().run_load(id).await? else { return Ok(true) };
+    Ok(last.phase == Some(Phase::Completed) && job.uid() != Some(stored.run.owner.uid))
+}
+
+fn wish(job: &BatchJob, source: Source<'_>) -> Wish {
+    let reasons = [
+        (job.spec.abandon, StopReason::Abandoned),
+        (job.meta().deletion_timestamp.is_some(), StopReason::Deleted),
+        (job.spec.suspend, StopReason::Suspended),
+    ];
+    Wish {
+        owner: Owner {
+            name: job.name_any(),
+            uid: job.uid().unwrap_or_default(),
+            is_local: false,
+            generation: job.meta().generation.unwrap_or_default(),
+        },
+        stop: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
+        restarts: job.spec.restarts,
+        restartable: job.spec.restartable && source.job().restartable,
+    }
+}
