@@ -916,6 +916,11 @@ spec:
               repositoryId:
                 description: The repository that those ids belong to.
                 type: string
+              restarts:
+                description: The highest `spec.restarts` that has been acted on.
+                format: uint32
+                minimum: 0.0
+                type: integer
               skipped:
                 description: Records skipped by all steps.
                 format: uint64

@@ -11,3 +11,7 @@ pub mod support;
 mod bed;
 mod chart;
 mod cluster;
+mod flows;
+mod project;
+mod simulation;
+mod validate;
