@@ -218,6 +218,19 @@ impl fmt::Display for ErrorClass {
     }
 }
 
+impl Skip {
+    pub fn covers(&self, class: ErrorClass) -> bool {
+        let is_listed = self.errors.as_ref().map_or(!class.is_transient(), |errors| errors.contains(&class));
+        is_listed && !self.except.contains(&class)
+    }
+}
+
+impl Retry {
+    pub fn covers(&self, class: ErrorClass) -> bool {
+        self.errors.as_ref().map_or(class.is_transient(), |errors| errors.contains(&class))
+    }
+}
+
 impl Target {
     /// The connection, for a writer that writes inside an SQL transaction.
     pub fn database(&self) -> Option<&str> {

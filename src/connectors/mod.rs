@@ -11,6 +11,7 @@ mod database;
 mod error;
 mod processor;
 mod reader;
+mod registry;
 mod writer;
 
 pub use checkpoint::{Checkpoint, State};
@@ -19,4 +20,5 @@ pub use database::{Database, Lookup, Savepoint};
 pub use error::{Error, Result, RowError};
 pub use processor::{Processed, Processor};
 pub use reader::{Limit, Malformed, Page, Reader, Sources};
+pub use registry::{open_database, open_lookup, open_reader, open_writer, partition};
 pub use writer::Writer;

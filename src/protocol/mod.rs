@@ -4,10 +4,12 @@
 //! may be lost or repeated. [`Control`] carries them: over HTTPS from a pod, or by a call in `tranche run`.
 
 mod assignment;
+mod backoff;
 mod report;
 
 pub use assignment::*;
 use async_trait::async_trait;
+pub use backoff::backoff;
 pub use report::*;
 
 /// Where a pod finds the worker API, the token that proves which pod it is, and the certificate to trust.
@@ -22,6 +24,9 @@ pub const ATTEMPTS_PATH: &str = "/v1/attempts";
 
 /// The largest request that the worker API takes.
 pub const MAX_REQUEST_BYTES: usize = 32 << 20;
+
+/// The most that the job context may hold, as JSON.
+pub const MAX_CONTEXT_BYTES: usize = 32 << 10;
 
 /// How often a worker reports while it works. Each report is its heartbeat, and the answer says when to stop.
 pub const REPORT_INTERVAL: std::time::Duration = std::time::Duration::from_millis(500);

@@ -133,11 +133,17 @@ impl Failure {
     }
 }
 
+/// The one column of the item of a record that could not be parsed.
+pub const RAW_COLUMN: &str = "raw";
+
 /// A skipped record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
     /// The record as it was read, in column order, after `redact`.
     pub item: Vec<(String, crate::record::Value)>,
+    /// The columns of `item` whose values were left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub redacted: Vec<String>,
     /// Where it came from, for people: `order_id=41877`.
     pub position: String,
     pub phase: SkipPhase,

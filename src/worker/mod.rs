@@ -1,24 +1,66 @@
-use crate::protocol::*;
-use std::{collections::BTreeMap, sync::Arc};
-pub struct HttpControl;
-impl HttpControl {
-    pub fn from_environment() -> anyhow::Result<Self> {
-        todo!()
-    }
-}
-#[async_trait::async_trait]
-impl Control for HttpControl {
-    async fn claim(&self) -> Result<Option<Assignment>, ControlError> {
-        todo!()
-    }
-    async fn report(&self, _: u64, _: Report) -> Result<Reply, ControlError> {
-        todo!()
-    }
-}
+//! The worker: claims an attempt, does its work, and reports. It knows nothing of Kubernetes.
+//!
+//! An [`Attempt`] runs in passes. A pass opens everything, claims the partition's checkpoint through a [`Ledger`], and
+//! goes on from there. After a transient error the pass is dropped and the next begins, just as a successor would
+//! after a crash: so there is one way to recover, and a commit whose outcome is unknown needs no care of its own.
+
+mod attempt;
+mod chunk;
+mod http;
+mod ledger;
+mod processors;
+mod reporter;
+mod retry;
+mod tasklets;
+
+use std::{collections::BTreeMap, panic::AssertUnwindSafe, sync::Arc};
+
+use futures::FutureExt;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+pub use self::http::HttpControl;
+use self::{
+    attempt::{Attempt, Halt},
+    ledger::Ledger,
+    reporter::{Reporter, persist},
+};
+use crate::{
+    connectors::Context,
+    protocol::{Control, ControlError, Failure, Outcome},
+};
+
+/// Runs attempts until there is none left, or until `stop`, which takes effect after the current chunk.
+/// Dropping the future ends all of its tasks and sessions.
 pub async fn run(
-    _: Arc<dyn Control>,
-    _: BTreeMap<String, String>,
-    _: tokio_util::sync::CancellationToken,
+    control: Arc<dyn Control>,
+    environment: BTreeMap<String, String>,
+    stop: CancellationToken,
 ) -> Result<(), ControlError> {
-    todo!()
+    while let Some(claimed) = stop.run_until_cancelled(persist(|| control.claim())).await {
+        let Some(assignment) = claimed? else { break };
+        let span =
+            tracing::info_span!("step", name = assignment.step.name, partition = assignment.checkpoint.partition);
+        let stop = stop.child_token();
+        let reporter = Arc::new(Reporter::new(control.clone(), assignment.attempt, stop.clone()));
+        let context = Arc::new(Context { assignment, environment: environment.clone() });
+        run_attempt(Arc::new(Attempt { context, reporter, stop })).instrument(span).await?;
+    }
+    Ok(())
+}
+
+async fn run_attempt(attempt: Arc<Attempt>) -> Result<(), ControlError> {
+    let mut heartbeat = JoinSet::new();
+    heartbeat.spawn(attempt.reporter.clone().beat_until_revoked().in_current_span());
+    let outcome = tokio::select! {
+        outcome = AssertUnwindSafe(attempt.run()).catch_unwind() => outcome,
+        _ = heartbeat.join_next() => return Err(ControlError::Revoked),
+    };
+    heartbeat.shutdown().await;
+    let outcome = outcome.unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+        Outcome::Crashed(Failure::unclassed(format!("the worker panicked: {}", text.unwrap_or("see its log"))))
+    });
+    attempt.reporter.finish(outcome).await
 }

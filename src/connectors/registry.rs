@@ -1,0 +1,42 @@
+//! Opens the part that a manifest names. A new system adds its arms here.
+
+use std::sync::Arc;
+
+use serde_json::Value as Json;
+
+pub use super::sql::{open_database, open_lookup};
+use super::{Context, Reader, Result, Writer, sql};
+use crate::{
+    api::{self, Target},
+    protocol::Partition,
+    record::Schema,
+};
+
+/// Opens a reader on what follows `position`, within the assignment's slice.
+pub async fn open_reader(
+    context: &Arc<Context>,
+    spec: &api::Reader,
+    position: Option<Json>,
+) -> Result<Box<dyn Reader>> {
+    match spec {
+        api::Reader::Sql(spec) => sql::open_reader(context, spec, position.as_ref()).await,
+    }
+}
+
+/// Opens a writer from its committed `state`. Returns None for one that a [`super::Database`] writes.
+pub async fn open_writer(
+    _context: &Arc<Context>,
+    target: &Target,
+    _schema: &Arc<Schema>,
+    _epoch: u64,
+    _state: Option<&Json>,
+) -> Result<Option<Box<dyn Writer>>> {
+    match target {
+        Target::Table(_) | Target::Sql(_) => Ok(None),
+    }
+}
+
+/// Runs a partitioner that has to look at the data.
+pub async fn partition(context: &Arc<Context>) -> Result<Vec<Partition>> {
+    sql::partition(context).await
+}

@@ -1,0 +1,127 @@
+//! The chunk loop: one task reads, `concurrency` tasks process, and the attempt's own task writes and commits.
+//!
+//! A [`Batch`] is a page as it was read, with what processing made of it. Batches reach the [`Sink`] in the order in
+//! which they were read, so one position always says how far the partition has got. A batch holds a permit from
+//! before it is read until it is written, which bounds the memory.
+
+mod batch;
+mod bisect;
+mod redact;
+mod sink;
+mod size;
+mod skips;
+mod stages;
+mod targets;
+
+use std::{panic::resume_unwind, sync::Arc, time::Instant};
+
+use tokio::{
+    sync::{Semaphore, mpsc},
+    task::JoinSet,
+};
+use tracing::Instrument;
+
+use self::{batch::Batch, sink::Sink, size::Sizer, stages::Stages};
+use super::{Attempt, Halt, Ledger};
+use crate::{
+    api::ChunkStep,
+    connectors::{self, Reader},
+};
+
+/// Besides those being processed: one being read, and one being written.
+const OTHER_BATCHES: usize = 2;
+
+/// A batch that is being processed. Dropping it ends that.
+type Pending = JoinSet<Result<Batch, Halt>>;
+
+pub async fn run(attempt: &Arc<Attempt>, step: &ChunkStep) -> Result<(), Halt> {
+    let ledger = Ledger::claim(attempt).await?;
+    let checkpoint = &ledger.checkpoint;
+    if checkpoint.done && checkpoint.state.writers.is_empty() {
+        return Ok(());
+    }
+    let is_done = checkpoint.done;
+    let open = async {
+        let opening = connectors::open_reader(&attempt.context, &step.reader, ledger.checkpoint.state.reader.clone());
+        let reader = attempt.in_time("reading", opening).await?;
+        let stages = Stages::open(attempt, step, reader.schema()).await?;
+        let sink = Sink::open(attempt, step, ledger, stages.schema()).await?;
+        Ok::<_, Halt>((reader, Arc::new(stages), sink))
+    };
+    let (reader, stages, mut sink) = attempt.unless_stopped(open).await?;
+    if !is_done {
+        pump(attempt, step, reader, stages, &mut sink).await?;
+    }
+    Ok(sink.publish().await?)
+}
+
+async fn pump(
+    attempt: &Arc<Attempt>,
+    step: &ChunkStep,
+    reader: Box<dyn Reader>,
+    stages: Arc<Stages>,
+    sink: &mut Sink<'_>,
+) -> Result<(), Halt> {
+    let concurrency = step.concurrency.unwrap_or(1).max(1) as usize;
+    let sizer = Arc::new(Sizer::new(step, concurrency + OTHER_BATCHES));
+    let (sender, mut queue) = mpsc::channel(concurrency + OTHER_BATCHES);
+    let source = Source { attempt: attempt.clone(), reader, stages, sizer: sizer.clone(), concurrency };
+    let mut reading = JoinSet::new();
+    reading.spawn(source.feed(sender).in_current_span());
+    loop {
+        let next = async {
+            // The queue closes early only if reading has failed.
+            let joined = match queue.recv().await {
+                Some((mut pending, permit)) => {
+                    pending.join_next().await.map(|joined| joined.map(|batch| Ok((batch?, permit))))
+                }
+                None => reading.join_next().await.map(|joined| joined.map(|read| read.and(Err(Halt::Stopped)))),
+            };
+            match joined {
+                Some(Ok(next)) => next,
+                Some(Err(error)) if error.is_panic() => resume_unwind(error.into_panic()),
+                _ => Err(Halt::Stopped),
+            }
+        };
+        let (batch, _permit) = attempt.unless_stopped(next).await?;
+        let began = Instant::now();
+        sink.take(&batch).await?;
+        if batch.page.last {
+            return Ok(());
+        }
+        sizer.observe(batch.page.rows.len(), began.elapsed().max(batch.processing_time));
+    }
+}
+
+struct Source {
+    attempt: Arc<Attempt>,
+    reader: Box<dyn Reader>,
+    stages: Arc<Stages>,
+    sizer: Arc<Sizer>,
+    concurrency: usize,
+}
+
+impl Source {
+    /// Reads to the end, and queues each page while it is being processed.
+    async fn feed(mut self, queue: mpsc::Sender<(Pending, tokio::sync::OwnedSemaphorePermit)>) -> Result<(), Halt> {
+        let memory = Arc::new(Semaphore::new(self.concurrency + OTHER_BATCHES));
+        let processors = Arc::new(Semaphore::new(self.concurrency));
+        let acquire = |permits: &Arc<Semaphore>| permits.clone().acquire_owned();
+        while let Ok(permit) = acquire(&memory).await {
+            let page = self.attempt.in_time("reading", self.reader.read(self.sizer.limit())).await?;
+            let is_last = page.last;
+            // Taken here, so that with no concurrency processors see the pages in order.
+            let turn = acquire(&processors).await;
+            let (stages, mut pending) = (self.stages.clone(), JoinSet::new());
+            let process = async move {
+                let _turn = turn;
+                stages.process(page).await
+            };
+            pending.spawn(process.in_current_span());
+            if queue.send((pending, permit)).await.is_err() || is_last {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

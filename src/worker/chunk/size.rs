@@ -1,0 +1,73 @@
+//! How much to read for the next chunk.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Duration,
+};
+
+use crate::{api::ChunkStep, connectors::Limit};
+
+/// What all of a partition's chunks in flight may take as they are read. Processing adds about as much again.
+const BYTES_IN_FLIGHT: usize = 9 << 20;
+const MIN_CHUNK_BYTES: usize = 256 << 10;
+
+const FIRST_ROWS: usize = 100;
+/// Lower, and a fixed cost for each commit would be all that a slow step does.
+const MIN_ROWS: usize = 10;
+/// Higher is no faster, and holds more locks.
+const MAX_ROWS: usize = 10_000;
+const MAX_GROWTH: usize = 4;
+/// How long a chunk should take, and so about how long it holds its locks and delays a stop.
+const TARGET_TIME: Duration = Duration::from_millis(500);
+
+pub struct Sizer {
+    rows: AtomicUsize,
+    bytes: usize,
+    /// None if the step gives a `size`.
+    target: Option<Duration>,
+}
+
+impl Sizer {
+    pub fn new(step: &ChunkStep, chunks_in_flight: usize) -> Self {
+        let target = step.timeout.map_or(TARGET_TIME, |timeout| TARGET_TIME.min(timeout.0 / 4));
+        Self {
+            rows: step.size.map_or(FIRST_ROWS, |size| size.max(1) as usize).into(),
+            bytes: (BYTES_IN_FLIGHT / chunks_in_flight).max(MIN_CHUNK_BYTES),
+            target: step.size.is_none().then_some(target),
+        }
+    }
+
+    pub fn limit(&self) -> Limit {
+        Limit { rows: self.rows.load(Relaxed), bytes: self.bytes }
+    }
+
+    /// Learns from how long a chunk of `rows` took in its slowest stage.
+    pub fn observe(&self, rows: usize, took: Duration) {
+        let Some(target) = self.target.filter(|_| rows > 0) else { return };
+        let fitting = (rows as f64 * target.div_duration_f64(took)) as usize;
+        let most = self.rows.load(Relaxed).max(rows * MAX_GROWTH);
+        self.rows.store(fitting.min(most).clamp(MIN_ROWS, MAX_ROWS), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sizes(time_for_a_row: Duration) -> Vec<usize> {
+        let sizer = Sizer { rows: FIRST_ROWS.into(), bytes: 0, target: Some(TARGET_TIME) };
+        let next = |_| {
+            let rows = sizer.limit().rows;
+            sizer.observe(rows, time_for_a_row * rows as u32);
+            rows
+        };
+        (0..5).map(next).collect()
+    }
+
+    #[test]
+    fn chunks_grow_or_shrink_to_the_target_time_within_bounds() {
+        assert_eq!(sizes(Duration::from_micros(1)), [100, 400, 1600, 6400, 10_000]);
+        assert_eq!(sizes(Duration::from_millis(1)), [100, 400, 500, 500, 500]);
+        assert_eq!(sizes(Duration::from_secs(1)), [100, 10, 10, 10, 10]);
+    }
+}

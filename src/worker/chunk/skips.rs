@@ -1,0 +1,156 @@
+//! What becomes of a bad record: a dead letter, or the end of the step.
+
+use super::{
+    Batch,
+    batch::index_of,
+    redact::{REDACTED, Redactor},
+};
+use crate::{
+    api::{ChunkStep, ErrorClass, Skip, abridge},
+    connectors::{Error, Malformed, RowError, Sources},
+    protocol::{Counts, DeadLetter, RAW_COLUMN, SkipPhase},
+    record::Value,
+    worker::{Halt, Reporter},
+};
+
+const MAX_MESSAGE_BYTES: usize = 2000;
+const MAX_POSITION_BYTES: usize = 500;
+/// With no key, a record is known by this many of its columns.
+const COLUMNS_FOR_NO_KEY: usize = 3;
+/// Letters go to the repository in parts of about this size, which JSON makes a few times larger.
+const REPORT_BYTES: usize = 1 << 20;
+
+/// The bad records of one try at one batch.
+pub struct Skips<'a> {
+    skip: Option<&'a Skip>,
+    batch: &'a Batch,
+    redactor: Redactor,
+    /// What this partition had skipped before.
+    earlier: u64,
+    letters: Vec<DeadLetter>,
+}
+
+impl<'a> Skips<'a> {
+    /// Starts with the records that failed in reading or processing.
+    pub fn new(step: &'a ChunkStep, batch: &'a Batch, earlier: u64) -> Result<Self, Halt> {
+        let mut skips =
+            Self { skip: step.skip.as_ref(), batch, redactor: Redactor::new(step), earlier, letters: Vec::new() };
+        batch.page.malformed.iter().try_for_each(|malformed| skips.push(skips.unparsed(malformed)))?;
+        batch.errors.iter().try_for_each(|error| skips.push(skips.letter(SkipPhase::Process, error)))?;
+        Ok(skips)
+    }
+
+    /// Adds a record that a writer refused.
+    pub fn refuse(&mut self, error: &RowError) -> Result<(), Halt> {
+        self.push(self.letter(SkipPhase::Write, error))
+    }
+
+    /// The batch's counts, if its other records are written.
+    pub fn counts(&self) -> Counts {
+        let of = |phase| self.letters.iter().filter(|letter| letter.phase == phase).count() as u64;
+        let (read, taken) = (self.batch.page.rows.len() as u64, self.batch.rows().len() as u64);
+        let (read_skips, process_skips, write_skips) =
+            (of(SkipPhase::Read), of(SkipPhase::Process), of(SkipPhase::Write));
+        let (written, filtered) = (taken - write_skips, read - taken - process_skips);
+        Counts { read, written, filtered, read_skips, process_skips, write_skips, ..Counts::default() }
+    }
+
+    /// Stores the letters as pending, after the `first` of the same transaction, and fails past the step's limit.
+    pub async fn reserve(&self, reporter: &Reporter, first: u64) -> Result<(), Halt> {
+        let mut sent = 0;
+        loop {
+            let mut bytes = 0;
+            let fits = |letter: &&DeadLetter| {
+                let size = letter.item.iter().map(|(name, value)| name.len() + value.byte_size()).sum::<usize>();
+                let before = bytes;
+                bytes += size + letter.message.len();
+                before < REPORT_BYTES
+            };
+            let part: Vec<DeadLetter> = self.letters[sent..].iter().take_while(fits).cloned().collect();
+            let end = sent + part.len();
+            if let Some(allowed) = reporter.reserve(first + sent as u64, part).await? {
+                return Err(self.over_limit(&self.letters[(sent + allowed as usize).min(end - 1)]));
+            }
+            if end == self.letters.len() {
+                return Ok(());
+            }
+            sent = end;
+        }
+    }
+
+    /// For an error that may quote any of the batch's records.
+    pub fn scrubbed(&self, mut error: Error) -> Error {
+        for rows in [&self.batch.page.rows, self.batch.rows()].into_iter().filter(|_| self.redactor.is_active()) {
+            (0..rows.len()).for_each(|index| self.redactor.scrub(&mut error.message, rows, index));
+        }
+        error
+    }
+
+    fn push(&mut self, letter: DeadLetter) -> Result<(), Halt> {
+        match self.skip.filter(|skip| skip.covers(letter.class)) {
+            None => Err(failure(&letter, format!("Fix the record, or allow skipping \"{}\"", letter.class))),
+            // Other partitions may have used more of the limit, but there is no need to ask.
+            Some(skip) if self.earlier + self.letters.len() as u64 >= skip.limit => Err(self.over_limit(&letter)),
+            Some(_) => {
+                self.letters.push(letter);
+                Ok(())
+            }
+        }
+    }
+
+    fn over_limit(&self, letter: &DeadLetter) -> Halt {
+        let limit = self.skip.map_or(0, |skip| skip.limit);
+        failure(
+            letter,
+            format!("Skipping it would pass the skip limit of {limit}: fix the records, or raise `skip.limit`"),
+        )
+    }
+
+    fn unparsed(&self, malformed: &Malformed) -> DeadLetter {
+        // Nothing tells where in the text the hidden columns are, nor which of them the message quotes.
+        let (raw, message, redacted) = match (self.redactor.is_active(), malformed.message.split_once('"')) {
+            (true, Some((start, _))) => (REDACTED, format!("{start}{REDACTED}"), vec![RAW_COLUMN.to_owned()]),
+            (true, None) => (REDACTED, malformed.message.clone(), vec![RAW_COLUMN.to_owned()]),
+            (false, _) => (malformed.raw.as_str(), malformed.message.clone(), Vec::new()),
+        };
+        DeadLetter {
+            item: vec![(RAW_COLUMN.to_owned(), raw.into())],
+            redacted,
+            position: abridge(&malformed.source, MAX_POSITION_BYTES),
+            phase: SkipPhase::Read,
+            class: ErrorClass::Parse,
+            message: abridge(&message, MAX_MESSAGE_BYTES),
+        }
+    }
+
+    fn letter(&self, phase: SkipPhase, error: &RowError) -> DeadLetter {
+        let (source, origin) = (&self.batch.page.rows, error.origin as usize);
+        let (mut item, mut redacted) = (Vec::new(), Vec::new());
+        for (name, value) in source.schema().names().zip(source.row(origin)) {
+            let is_hidden = self.redactor.hides(name);
+            redacted.extend(is_hidden.then(|| name.to_owned()));
+            item.push((name.to_owned(), if is_hidden { REDACTED.into() } else { value.clone() }));
+        }
+        let position = match &self.batch.page.sources {
+            Sources::Described(describe) => describe(error.origin),
+            Sources::Key(key) if key.is_empty() => name_by(item.iter().take(COLUMNS_FOR_NO_KEY)),
+            Sources::Key(key) => name_by(key.iter().map(|column| &item[*column])),
+        };
+        let mut message = error.message.clone();
+        self.redactor.scrub(&mut message, source, origin);
+        if let Some(index) = index_of(self.batch.rows(), error.origin) {
+            self.redactor.scrub(&mut message, self.batch.rows(), index);
+        }
+        let (position, message) = (abridge(&position, MAX_POSITION_BYTES), abridge(&message, MAX_MESSAGE_BYTES));
+        DeadLetter { item, redacted, position, phase, class: error.class, message }
+    }
+}
+
+fn name_by<'a>(fields: impl Iterator<Item = &'a (String, Value)>) -> String {
+    fields.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+}
+
+fn failure(letter: &DeadLetter, advice: String) -> Halt {
+    let cause = abridge(letter.message.trim_end_matches('.'), MAX_MESSAGE_BYTES / 3);
+    Halt::Failed(Error::new(letter.class, format!("{}: {cause}. {advice}", letter.position)))
+}
