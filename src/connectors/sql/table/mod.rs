@@ -1,0 +1,135 @@
+//! The `table` writer.
+//!
+//! Records are matched to the table's columns by name, made to fit them exactly, put in key order if they are
+//! upserted, and sent the cheapest way that the database has.
+
+mod catalog;
+mod column;
+mod order;
+mod postgres;
+mod values;
+
+pub use catalog::Table;
+pub use values::rows_in_a_packet;
+
+use self::column::TableColumn;
+use super::{comma_separated, find_column};
+use crate::api;
+use crate::connectors::{Error, Result};
+use crate::db::{Connection, Dialect};
+use crate::record::{Chunk, Schema, Value};
+
+/// The table, and its column for each of a record's.
+struct Layout {
+    table: Table,
+    columns: Vec<TableColumn>,
+    /// The `upsertKey`, as places in `columns`.
+    key: Vec<usize>,
+}
+
+impl Layout {
+    fn list(&self, places: impl IntoIterator<Item = usize>) -> String {
+        comma_separated(places.into_iter().map(|place| &self.columns[place].quoted))
+    }
+
+    fn all(&self) -> std::ops::Range<usize> {
+        0..self.columns.len()
+    }
+
+    /// `a = NEW(a), ...` for the columns outside the key.
+    fn assignments(&self, new: impl Fn(&str) -> String) -> Vec<String> {
+        let updated = self.all().filter(|place| !self.key.contains(place)).map(|place| &self.columns[place].quoted);
+        updated.map(|column| format!("{column} = {}", new(column))).collect()
+    }
+
+    /// The upsert clause of PostgreSQL and SQLite.
+    fn on_conflict(&self) -> String {
+        let key = self.list(self.key.iter().copied());
+        match self.assignments(|column| format!("excluded.{column}")) {
+            _ if self.key.is_empty() => String::new(),
+            assignments if assignments.is_empty() => format!(" ON CONFLICT ({key}) DO NOTHING"),
+            assignments => format!(" ON CONFLICT ({key}) DO UPDATE SET {}", assignments.join(", ")),
+        }
+    }
+
+    fn no_such_key(&self) -> String {
+        let names = comma_separated(self.key.iter().map(|place| &self.columns[*place].name));
+        format!("upsertKey must be the columns of a primary or unique key of {}, and is {names}", self.table.quoted)
+    }
+}
+
+enum Method {
+    Postgres(postgres::BulkInsert),
+    Values(values::ValuesInsert),
+}
+
+pub struct TableWriter {
+    layout: Layout,
+    method: Method,
+}
+
+impl TableWriter {
+    pub async fn open(
+        connection: &mut Connection,
+        spec: &api::TableWriter,
+        record: &Schema,
+        exactly_once: bool,
+    ) -> Result<TableWriter> {
+        let name = &spec.name;
+        let Some(table) = Table::find(connection, name).await? else {
+            // The database knows best whether it is the table, its schema or a privilege that is missing.
+            connection
+                .script(&format!("SELECT 1 FROM {} WHERE 1 = 0", Table::quote(connection.dialect(), name)))
+                .await?;
+            return Err(Error::fatal(format!("{name} is not a table")));
+        };
+        if let Some(flaw) = table.flaw.as_ref().filter(|_| exactly_once) {
+            return Err(Error::fatal(format!(
+                "table {name} {flaw}. Change the table, or accept that with `delivery: atLeastOnce`"
+            )));
+        }
+        let available = table.columns(connection).await?;
+        let names: Schema = available.iter().map(|column| (column.name.as_str(), column.kind)).collect();
+        let places = record.names().map(|column| find_column(&names, column, &format!("table {name}")));
+        let places = places.collect::<Result<Vec<_>>>()?;
+        if let Some(twice) = places.iter().enumerate().find(|(at, place)| places[..*at].contains(place)) {
+            return Err(Error::fatal(format!("the record has two columns for {:?}", available[*twice.1].name)));
+        }
+        let columns = places.into_iter().map(|place| available[place].clone()).collect();
+        let key = spec.upsert_key.iter().map(|column| find_column(record, column, "for upsertKey, the record"));
+        let layout = Layout { table, columns, key: key.collect::<Result<_>>()? };
+        let method = match connection.dialect() {
+            Dialect::Postgres => Method::Postgres(postgres::BulkInsert::open(connection, &layout).await?),
+            _ => Method::Values(values::ValuesInsert::open(connection, &layout).await?),
+        };
+        Ok(TableWriter { layout, method })
+    }
+
+    /// `isolating` asks for deferred constraints to be checked now.
+    pub async fn write(&mut self, connection: &mut Connection, records: &Chunk, isolating: bool) -> Result<()> {
+        let changed = self.fit(records)?;
+        let fitted = |place: usize| changed.get(place).and_then(Option::as_deref).unwrap_or_else(|| records.row(place));
+        let order = order::for_upsert(&self.layout, records.len(), fitted);
+        let rows: Vec<_> = order.iter().map(|place| fitted(*place)).collect();
+        let written = match &mut self.method {
+            Method::Postgres(insert) => insert.write(connection, &self.layout, &rows).await,
+            Method::Values(insert) => insert.write(connection, &rows, rows_in_a_packet(records), isolating).await,
+        };
+        written.map_err(|error| Error { row: error.row.and_then(|row| order.get(row).copied()), ..error })
+    }
+
+    /// Copies of the rows that need a value converted. Mostly there are none, and the list is empty.
+    fn fit(&self, records: &Chunk) -> Result<Vec<Option<Vec<Value>>>> {
+        let mut changed = Vec::new();
+        for (place, row) in records.rows().enumerate() {
+            for (at, (column, value)) in self.layout.columns.iter().zip(row).enumerate() {
+                let blame = |error| Error::from(error).within(format!("column {}", column.name)).at_row(Some(place));
+                if let Some(converted) = column.fit(value).map_err(blame)? {
+                    changed.resize(records.len(), None);
+                    changed[place].get_or_insert_with(|| row.to_vec())[at] = converted;
+                }
+            }
+        }
+        Ok(changed)
+    }
+}
