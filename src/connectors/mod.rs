@@ -12,6 +12,7 @@ mod error;
 mod processor;
 mod reader;
 mod registry;
+pub mod sql;
 mod writer;
 
 pub use checkpoint::{Checkpoint, State};

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use rand::{Rng, RngExt};
-
 use super::{Attempt, Change, Ending, EventKind, Opened, Planner, Serial, partition_name};
 use crate::{
     api::{FailureStatus, Step, abridge},
-    protocol::{Failure, Task},
+    protocol::{Failure, Task, backoff},
 };
 
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
@@ -25,13 +23,6 @@ pub(super) enum End {
     Disrupted(String),
     /// The planner gave it up.
     Cancelled(String),
-}
-
-/// The wait after `failures` in a row: `initial`, doubled for each but the first, and then less by up to a half so
-/// that workers which failed together do not return together.
-pub fn backoff(initial: Duration, failures: u32, cap: Duration, random: &mut dyn Rng) -> Duration {
-    let doubled = initial.saturating_mul(1 << failures.saturating_sub(1).min(30));
-    doubled.min(cap.max(initial)).mul_f64(random.random_range(0.5..=1.0))
 }
 
 impl Planner<'_> {

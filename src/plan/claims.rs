@@ -12,15 +12,14 @@ use crate::{
     api::{Step, shorten},
     expr::Variables,
     protocol::{
-        Assignment, CheckpointId, DeadLetter, Done, Failure, Outcome, Partition, Progress, Reply, Report, Task,
+        Assignment, CheckpointId, DeadLetter, Done, Failure, MAX_CONTEXT_BYTES, Outcome, Partition, Progress, Reply,
+        Report, Task,
     },
     record::Value,
 };
 
 /// Heartbeats that come closer together than this are not written down.
 const HEARTBEAT_RESOLUTION: Duration = Duration::from_secs(1);
-/// The most that the job context may hold, as JSON.
-const CONTEXT_LIMIT: usize = 32 << 10;
 
 /// The pod behind a request. A worker of `tranche run` has no name.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -255,9 +254,9 @@ impl Planner<'_> {
         }
         let context: Variables = self.run.context.clone().into_iter().chain(exports).collect();
         let size = serde_json::json!(context).to_string().len();
-        if size > CONTEXT_LIMIT {
+        if size > MAX_CONTEXT_BYTES {
             return Err(Failure::unclassed(format!(
-                "the job context would be {size} bytes, and the most is {CONTEXT_LIMIT}"
+                "the job context would be {size} bytes, and the most is {MAX_CONTEXT_BYTES}"
             )));
         }
         self.run.context = context;

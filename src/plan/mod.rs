@@ -22,7 +22,6 @@ mod workers;
 
 use std::time::Duration;
 
-pub use attempts::backoff;
 pub use change::*;
 pub use claims::{Claimant, Revoked};
 pub use definition::*;
