@@ -1,0 +1,151 @@
+//! Bad records: failing on them, skipping them, and their dead letters.
+
+use serde_json::json;
+
+use crate::support::{
+    Database, Kind,
+    copy::{self, Job},
+};
+
+crate::on_every_database!(
+    with_no_skip_the_step_names_the_bad_row_and_keeps_what_was_committed,
+    bad_records_of_each_phase_become_dead_letters_and_the_rest_are_written,
+    past_the_skip_limit_the_step_fails_and_a_higher_limit_goes_on,
+    redacted_values_reach_no_dead_letter_message_or_repository,
+);
+crate::on_databases!(
+    [postgres: Postgres],
+    a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk,
+    the_skip_limit_is_shared_by_the_partitions,
+);
+crate::on_databases!([postgres: Postgres, sqlite: Sqlite], a_row_that_breaks_a_deferred_constraint_is_skipped);
+
+fn with_no_skip_the_step_names_the_bad_row_and_keeps_what_was_committed(database: &Database) {
+    let workspace = copy::create(database, 100);
+    database.execute("UPDATE source SET amount = -1 WHERE id IN (47, 49)");
+    let manifest = Job::new().with("size: 20").manifest();
+    let failed = workspace.run(&manifest).exits(1).says("id=47: ").says("allow skipping");
+    assert_eq!((failed.counts("copy"), &failed.status["failures"][0]["class"]), ([40, 40, 0, 0], &json!("constraint")));
+    copy::assert_written_once(database, 40);
+
+    database.execute("UPDATE source SET amount = 1 WHERE amount < 0");
+    assert_eq!(workspace.run(&manifest).exits(0).counts("copy"), [100, 100, 0, 0]);
+    copy::assert_written_once(database, 100);
+}
+
+fn bad_records_of_each_phase_become_dead_letters_and_the_rest_are_written(database: &Database) {
+    let workspace = copy::create(database, 50);
+    database.execute("UPDATE source SET amount = -1 WHERE id IN (1, 20, 21, 50)");
+    let job = Job::new().with("size: 20").with("skip: {limit: 6}").processors(&[
+        "filter: id <> 2",
+        "validate: {rule: id <> 3, message: 'no ${note} threes on ${day}'}",
+        "select: 'id, amount + 0 / (id - 4) AS amount'",
+    ]);
+    assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [50, 43, 1, 6]);
+    copy::assert_written_once(database, 43);
+    assert_eq!(copy::dead_ids(&workspace), [1, 3, 4, 20, 21, 50]);
+
+    let letters = copy::dead_letters(&workspace, "copy");
+    let letter = |position: &str| letters.iter().find(|letter| letter["position"] == position).unwrap();
+    let kind = |position| format!("{} {}", letter(position)["phase"], letter(position)["class"]).replace('"', "");
+    assert_eq!(["id=3", "id=4", "id=20"].map(kind), ["process validation", "process expression", "write constraint"]);
+    assert_eq!(letter("id=3")["message"], "no plain threes on 2026-01-31");
+    assert_eq!(letter("id=20")["item"], json!({"id": 20, "amount": -1, "note": "plain"}));
+}
+
+#[test]
+fn only_the_classes_that_skip_names_are_skipped() {
+    let database = Database::sqlite();
+    let workspace = copy::create(&database, 10);
+    database.execute("UPDATE source SET amount = -1 WHERE id = 8");
+    let job = |skip| Job::new().with("size: 5").with(skip).processors(&["validate: {rule: id <> 3}"]).manifest();
+    workspace.run(&job("skip: {limit: 9, except: [validation]}")).exits(1).says("id=3: ").says("id <> 3");
+    workspace.run(&job("skip: {limit: 9, errors: [validation]}")).exits(1).says("id=8: ");
+    assert_eq!(workspace.run(&job("skip: {limit: 9, errors: [constraint]}")).exits(0).counts("copy"), [10, 8, 0, 2]);
+}
+
+fn past_the_skip_limit_the_step_fails_and_a_higher_limit_goes_on(database: &Database) {
+    let workspace = copy::create(database, 100);
+    database.execute("UPDATE source SET amount = -1 WHERE id % 10 = 5");
+    let job = |limit| Job::new().with("size: 20").with(&format!("skip: {{limit: {limit}}}")).manifest();
+    let failed = workspace.run(&job(5)).exits(1).says("id=55: ").says("skip limit of 5");
+    assert_eq!(failed.counts("copy"), [40, 36, 0, 4]);
+    assert_eq!(copy::dead_ids(&workspace), [5, 15, 25, 35]);
+
+    assert_eq!(workspace.run(&job(10)).exits(0).counts("copy"), [100, 90, 0, 10]);
+    assert_eq!(copy::dead_ids(&workspace), Vec::from_iter((5..100).step_by(10)));
+    copy::assert_written_once(database, 90);
+}
+
+fn the_skip_limit_is_shared_by_the_partitions(database: &Database) {
+    let workspace = copy::create(database, 400);
+    database.execute("UPDATE source SET amount = -1 WHERE id % 50 = 25");
+    let job = |limit| Job::new().partitions(4).with("size: 10").with(&format!("skip: {{limit: {limit}}}")).manifest();
+    assert_eq!(workspace.run(&job(7)).exits(1).says("skip limit of 7").counts("copy")[3], 7);
+    assert_eq!(workspace.run(&job(8)).exits(0).counts("copy"), [400, 392, 0, 8]);
+    copy::assert_written_once(database, 392);
+}
+
+fn redacted_values_reach_no_dead_letter_message_or_repository(database: &Database) {
+    const CARD: &str = "4111-1111-1111-1111";
+    let workspace = copy::create(database, 4);
+    database.execute(&format!(
+        "UPDATE source SET note = '{CARD}'; CREATE TABLE cards (id bigint, card varchar(30) UNIQUE)"
+    ));
+    let job = Job::new().writers(&["table: {connection: db, name: cards}"]).processors(&[
+        "validate: {rule: id <> 3, message: 'bad card ${note}'}",
+        "select: 'id, CASE WHEN id = 4 THEN CAST(CAST(note AS bigint) AS text) ELSE note END AS card'",
+    ]);
+    workspace.run(&job.clone().with("skip: {limit: 9, redact: [nota]}").manifest()).exits(1).says("no column");
+    let failed = workspace.run(&job.clone().with("skip: {limit: 2, redact: [note]}").manifest()).exits(1);
+    assert_eq!(workspace.run(&job.with("skip: {limit: 3, redact: [note]}").manifest()).exits(0).counts("copy"), [4, 1, 0, 3]);
+
+    let letters = copy::dead_letters(&workspace, "copy");
+    assert!(letters.iter().all(|letter| letter["item"]["note"] == "[redacted]" && letter["redacted"] == json!(["note"])));
+    assert!(letters.iter().any(|letter| letter["message"] == "bad card [redacted]"));
+    let files = std::fs::read_dir(workspace.path(".tranche")).unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    for text in files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).chain([failed.stdout, failed.stderr]) {
+        assert!(!text.contains(&CARD[..9]));
+    }
+}
+
+fn a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk(database: &Database) {
+    let workspace = copy::create(database, 100);
+    // Row 80 waits for this lock, and is reached only once the bad rows before it have been singled out.
+    database.execute(
+        "UPDATE source SET amount = -1 WHERE id IN (10, 30, 90);
+         CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS $$
+           BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;
+         CREATE TRIGGER hold BEFORE INSERT ON target FOR EACH ROW WHEN (NEW.id = 80) EXECUTE FUNCTION hold();
+         SELECT pg_advisory_lock(1)",
+    );
+    let manifest = Job::new().with("size: 100").with("skip: {limit: 3}").manifest();
+    let process = workspace.spawn(&manifest, &[]);
+    let waiting = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
+    crate::support::wait_until("row 80", || database.count(waiting) > 0);
+    assert_eq!(database.count("target"), 0);
+    process.kill();
+    database.execute("SELECT pg_advisory_unlock(1)");
+
+    assert_eq!(workspace.run(&manifest).exits(0).counts("copy"), [100, 97, 0, 3]);
+    assert_eq!(copy::dead_ids(&workspace), [10, 30, 90]);
+    copy::assert_written_once(database, 97);
+}
+
+fn a_row_that_breaks_a_deferred_constraint_is_skipped(database: &Database) {
+    let workspace = copy::create(database, 30);
+    database.execute(
+        "CREATE TABLE parents (id bigint PRIMARY KEY);
+         INSERT INTO parents SELECT id FROM source WHERE id <> 13;
+         DROP TABLE target;
+         CREATE TABLE target (id bigint REFERENCES parents DEFERRABLE INITIALLY DEFERRED, amount bigint, note text)",
+    );
+    let outcome = workspace.run(&Job::new().with("size: 10").with("skip: {limit: 1}").manifest());
+    if database.kind == Kind::Sqlite {
+        // SQLite cannot check a deferred key early, so the row is not found: the step fails, and loses nothing.
+        assert_eq!(outcome.exits(1).says("FOREIGN KEY").counts("copy"), [10, 10, 0, 0]);
+    } else {
+        assert_eq!(outcome.exits(0).counts("copy"), [30, 29, 0, 1]);
+        assert_eq!(copy::dead_ids(&workspace), [13]);
+    }
+}
