@@ -16,6 +16,8 @@ mod sql;
 mod target;
 mod template;
 mod term;
+#[cfg(test)]
+mod tests;
 mod typing;
 mod variable;
 

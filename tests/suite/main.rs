@@ -10,8 +10,14 @@ pub mod support;
 
 mod bed;
 mod chart;
+mod chunks;
 mod cluster;
+mod crashes;
+mod expressions;
 mod flows;
 mod project;
 mod simulation;
+mod skips;
+mod sql;
+mod tasklets;
 mod validate;

@@ -1,6 +1,7 @@
 //! What the tests stand on: real databases, the binary, and ways to break both.
 
 pub mod cluster;
+pub mod copy;
 pub mod database;
 pub mod proxy;
 pub mod server;

@@ -64,6 +64,13 @@ fn a_wrong_password_fails_the_run_with_the_reason_and_shows_nowhere() {
     let status = tenant.reaches("settlement", "Failed");
     assert_contains(text(&status["message"]), "password authentication failed");
     assert!(!(tenant.visible_text() + &tenant.operator().logs()).contains("wr0ng-s3cret"));
+
+    // It was the partitioner that failed, so the restart has no plan to reuse and must make one.
+    settlement::create_keyless(&tenant.shop, 100);
+    tenant.set_shop_url(&tenant.shop.url);
+    tenant.apply(settlement::inserting().replace("gridSize: 8", "gridSize: 2").replace("spec:", "spec:\n  restarts: 1"));
+    tenant.reaches("settlement", "Completed");
+    settlement::assert_settled(&tenant.shop, 100);
 }
 
 #[test]
@@ -106,9 +113,7 @@ fn a_bad_row_fails_the_run_and_a_restart_runs_only_the_unfinished_partition() {
     has_event(&tenant, "settlement", "Failed");
     // The failed pod is kept for its logs, and bad data gets no second attempt.
     tenant.kubectl(&format!("logs {}", text(&failure["pod"])));
-    let before = tenant.jobs();
-    let failed_partition = text(&tenant.try_kubectl(&format!("get pod {} -o json", text(&failure["pod"]))).status["metadata"]["labels"]["tranche.dev/partition"]).to_owned();
-    assert_eq!(before.iter().filter(|job| partition_of(job) == failed_partition).count(), 1);
+    assert_eq!(tenant.jobs().iter().filter(|job| partition_of(job) == "partition1").count(), 1);
 
     // Only `restarts` restarts it.
     tenant.shop.execute("ALTER TABLE settlement DROP CONSTRAINT not_this_one");
@@ -122,7 +127,7 @@ fn a_bad_row_fails_the_run_and_a_restart_runs_only_the_unfinished_partition() {
     assert_eq!(completed["instanceId"], failed["instanceId"]);
     let pods = tenant.core("pods");
     let restarted = pods.iter().filter(|pod| pod["metadata"]["labels"]["team"] == "payments");
-    assert_eq!(restarted.map(partition_of).collect::<Vec<_>>(), [failed_partition]);
+    assert_eq!(restarted.map(partition_of).collect::<Vec<_>>(), ["partition1"]);
 }
 
 #[test]

@@ -1,0 +1,143 @@
+//! The `table` and `sql` writers, and the batched lookup.
+
+use super::{is_mysql, reading};
+use crate::support::copy::{self, Job};
+use crate::support::{Database, Kind};
+
+crate::on_every_database!(
+    an_upsert_inserts_new_keys_and_updates_old_ones_and_the_last_of_a_key_wins,
+    the_last_wins_among_keys_that_only_the_database_takes_for_equal,
+    an_upsert_never_overwrites_a_row_that_has_another_key,
+    an_upsert_key_must_be_a_unique_key,
+    a_chunk_is_upserted_in_the_order_of_its_key,
+    a_statement_runs_once_for_each_record_in_order,
+    odd_names_are_quoted_and_odd_values_bound,
+);
+crate::on_databases!(
+    [postgres: Postgres],
+    triggers_and_views_see_what_an_insert_would_show_them,
+    strings_reach_uuid_and_enum_columns_through_statements_and_lookups,
+);
+
+fn upserting(job: Job, key: &str) -> String {
+    job.writers(&[&format!("table: {{connection: db, name: keyed, upsertKey: [{key}]}}")]).manifest()
+}
+
+fn statement(text: &str) -> String {
+    format!("sql: {{connection: db, statement: {}}}", serde_json::json!(text))
+}
+
+fn an_upsert_inserts_new_keys_and_updates_old_ones_and_the_last_of_a_key_wins(database: &Database) {
+    let workspace = copy::create(database, 30);
+    database.execute("CREATE TABLE keyed (code int UNIQUE, id int, kept int); INSERT INTO keyed VALUES (3, 0, 7)");
+    let job = reading("SELECT id, NULLIF(id % 5, 0) AS code FROM source", "id").with("size: 12");
+    assert_eq!(workspace.run(&upserting(job, "code")).exits(0).counts("copy"), [30, 30, 0, 0]);
+    let keyed = database.lines("SELECT * FROM keyed WHERE code IS NOT NULL ORDER BY code");
+    assert_eq!(keyed, ["1|26|NULL", "2|27|NULL", "3|28|7", "4|29|NULL"]);
+    assert_eq!(database.count("keyed WHERE code IS NULL"), 6);
+}
+
+fn the_last_wins_among_keys_that_only_the_database_takes_for_equal(database: &Database) {
+    let workspace = copy::create(database, 4);
+    let code = match database.kind {
+        Kind::Postgres => {
+            database.execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
+            "varchar(5) COLLATE nocase"
+        }
+        Kind::MySql | Kind::MariaDb => "varchar(5) COLLATE utf8mb4_general_ci",
+        Kind::Sqlite => "varchar(5) COLLATE nocase",
+    };
+    database.execute(&format!("CREATE TABLE keyed (code {code} PRIMARY KEY, id int)"));
+    let query = "SELECT id, CASE id WHEN 1 THEN 'b' WHEN 2 THEN 'A' WHEN 3 THEN 'B' ELSE 'a' END AS code FROM source";
+    workspace.run(&upserting(reading(query, "id"), "code")).exits(0);
+    assert_eq!(database.lines("SELECT id FROM keyed ORDER BY code"), ["4", "3"]);
+}
+
+fn an_upsert_never_overwrites_a_row_that_has_another_key(database: &Database) {
+    let workspace = copy::create(database, 3);
+    database.execute(
+        "CREATE TABLE keyed (id int PRIMARY KEY, amount int UNIQUE, note text);
+         INSERT INTO keyed VALUES (1, 11, 'old'), (99, 20, 'other')",
+    );
+    let outcome = workspace.run(&upserting(Job::new().with("skip: {limit: 1, errors: [constraint]}"), "id")).exits(0);
+    assert_eq!(outcome.counts("copy"), [3, 2, 0, 1]);
+    assert_eq!(database.lines("SELECT * FROM keyed ORDER BY id"), ["1|10|plain", "3|30|plain", "99|20|other"]);
+}
+
+fn an_upsert_key_must_be_a_unique_key(database: &Database) {
+    let workspace = copy::create(database, 3);
+    database.execute("CREATE TABLE keyed (id int PRIMARY KEY, amount int, note text)");
+    workspace.run(&upserting(Job::new(), "amount")).exits(1).says("upsertKey must be the columns of a primary or unique key");
+    assert_eq!(database.count("keyed"), 0);
+}
+
+/// Transactions that take their locks in one order cannot deadlock.
+fn a_chunk_is_upserted_in_the_order_of_its_key(database: &Database) {
+    let workspace = copy::create(database, 9);
+    let counter = match database.kind {
+        Kind::Postgres => "serial",
+        Kind::MySql | Kind::MariaDb => "int AUTO_INCREMENT",
+        Kind::Sqlite => "integer",
+    };
+    database.execute(&format!("CREATE TABLE keyed (turn {counter} PRIMARY KEY, code int UNIQUE, id int)"));
+    workspace.run(&upserting(reading("SELECT id, id * 7 % 10 AS code FROM source", "id"), "code")).exits(0);
+    assert_eq!(database.lines("SELECT code FROM keyed ORDER BY turn").concat(), "123456789");
+}
+
+fn a_statement_runs_once_for_each_record_in_order(database: &Database) {
+    let workspace = copy::create(database, 300);
+    database.execute(
+        "CREATE TABLE totals (rest int, trail bigint, day date, fee decimal(8, 2));
+         INSERT INTO totals VALUES (0, 0, NULL, 0), (1, 0, NULL, 0); UPDATE source SET note = NULL WHERE id = 7",
+    );
+    let update = "UPDATE totals SET trail = (trail * 3 + :id) % 1000003, day = :day, fee = fee + :fee
+                  WHERE rest = :id % 2 AND :note IS NOT NULL -- it's the last line";
+    let job = Job::new().processors(&["select: '*, 0.25 AS fee'"]).writers(&[&statement(update)]);
+    assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [300, 300, 0, 0]);
+    let trail = |rest| (1..=300).filter(|id| id % 2 == rest && *id != 7).fold(0, |trail, id| (trail * 3 + id) % 1_000_003);
+    let totals = database.lines("SELECT trail, day FROM totals WHERE fee = 37.5 - rest * 0.25 ORDER BY rest");
+    assert_eq!(totals, [0, 1].map(|rest| format!("{}|2026-01-31", trail(rest))));
+}
+
+fn odd_names_are_quoted_and_odd_values_bound(database: &Database) {
+    let workspace = copy::create(database, 1);
+    let quote = |name: &str| if is_mysql(database) { format!("`{name}`") } else { format!("\"{name}\"") };
+    let (table, column) = (quote("Odd? table"), quote("select; :it's"));
+    database.execute(&format!("CREATE TABLE {table} (id int, {column} text)"));
+    let value = r#"'); DROP TABLE source; -- "{a,b}" \N $1 ? :day 안녕"#;
+    let literal = if is_mysql(database) { value.replace('\\', "\\\\") } else { value.to_owned() }.replace('\'', "''");
+    database.execute(&format!("UPDATE source SET note = '{literal}'"));
+    let job = reading(&format!("SELECT id, note AS {column} FROM source"), "id");
+    workspace.run(&job.writers(&["table: {connection: db, name: 'Odd? table'}"]).manifest()).exits(0);
+    let insert = statement(&format!("INSERT INTO {table} VALUES (:id, :note)"));
+    workspace.run(&Job::new().named("again").writers(&[&insert]).manifest()).exits(0);
+    assert_eq!(database.lines(&format!("SELECT {column} FROM {table}")), [value, value]);
+}
+
+fn triggers_and_views_see_what_an_insert_would_show_them(database: &Database) {
+    let workspace = copy::create(database, 3);
+    database.execute(
+        "CREATE TABLE keyed (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, amount int, note text); CREATE SEQUENCE calls;
+         INSERT INTO keyed OVERRIDING SYSTEM VALUE VALUES (3, 0, 'old'); CREATE VIEW shown AS SELECT * FROM target;
+         CREATE FUNCTION count_call() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''calls''); RETURN NEW; END';
+         CREATE TRIGGER counted BEFORE INSERT ON keyed FOR EACH ROW EXECUTE FUNCTION count_call()",
+    );
+    let writers = ["table: {connection: db, name: keyed, upsertKey: [id]}", "table: {connection: db, name: Public.Shown}"];
+    workspace.run(&Job::new().writers(&writers).manifest()).exits(0);
+    assert_eq!(database.text("SELECT last_value, (SELECT sum(amount) FROM keyed) FROM calls"), "3|60");
+    assert_eq!(database.count("target"), 3);
+}
+
+fn strings_reach_uuid_and_enum_columns_through_statements_and_lookups(database: &Database) {
+    let workspace = copy::create(database, 2);
+    database.execute(
+        "CREATE TYPE mood AS ENUM ('plain', 'glad'); CREATE TABLE people (token uuid, mood mood, tags text[]);
+         INSERT INTO people SELECT md5(id::text)::uuid, 'glad', ARRAY['a b', id::text] FROM source",
+    );
+    let job = reading("SELECT id, md5(id::text) AS code, note FROM source", "id")
+        .processors(&["lookup: {connection: db, query: SELECT tags FROM people WHERE token = :code}"])
+        .writers(&[&statement("UPDATE people SET mood = :note, tags = tags || CAST(:tags AS text[]) WHERE token = :code RETURNING 1")]);
+    workspace.run(&job.manifest()).exits(0);
+    let people = database.lines("SELECT mood, tags FROM people ORDER BY tags");
+    assert_eq!(people, [r#"plain|{"a b",1,"a b",1}"#, r#"plain|{"a b",2,"a b",2}"#]);
+}
