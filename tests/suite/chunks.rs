@@ -66,10 +66,9 @@ fn a_lookup_adds_columns_and_treats_missing_rows_as_told(database: &Database) {
 
 fn a_value_that_fails_the_lookup_query_fails_only_its_own_record(database: &Database) {
     let workspace = copy::create(database, 30);
-    let job = Job::new().with("skip: {limit: 1, errors: [data]}").processors(&[
-        "lookup: {connection: db, query: 'SELECT 100 / (:id - 17) AS share'}",
-        "select: 'id, amount'",
-    ]);
+    let job = Job::new()
+        .with("skip: {limit: 1, errors: [data]}")
+        .processors(&["lookup: {connection: db, query: 'SELECT 100 / (:id - 17) AS share'}", "select: 'id, amount'"]);
     assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [30, 29, 0, 1]);
     assert_eq!(database.count("target WHERE id = 17"), 0);
 }
@@ -77,7 +76,8 @@ fn a_value_that_fails_the_lookup_query_fails_only_its_own_record(database: &Data
 fn with_no_resume_a_failure_leaves_nothing_and_a_restart_starts_over(database: &Database) {
     let workspace = copy::create(database, 100);
     database.execute("UPDATE source SET amount = -1 WHERE id = 95");
-    let job = Job::new().with("size: 10").with("resume: false").reader("sql: {connection: db, query: SELECT * FROM source}");
+    let job =
+        Job::new().with("size: 10").with("resume: false").reader("sql: {connection: db, query: SELECT * FROM source}");
     assert_eq!(workspace.run(&job.manifest()).exits(1).says("id=95").counts("copy"), [0, 0, 0, 0]);
     assert_eq!(database.count("target"), 0);
 
@@ -96,7 +96,9 @@ fn a_chunk_is_written_at_the_isolation_level_that_the_step_names(database: &Data
             "(SELECT isolation_level FROM performance_schema.events_transactions_current
               WHERE thread_id = ps_current_thread_id())"
         }
-        _ => "(SELECT trx_isolation_level FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = connection_id())",
+        _ => {
+            "(SELECT trx_isolation_level FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = connection_id())"
+        }
     };
     let statement = format!("INSERT INTO target (id, note) VALUES (:id, lower({}))", level.replace('\n', " "));
     let writer = format!("sql: {{connection: db, statement: \"{statement}\"}}");
@@ -145,7 +147,8 @@ fn a_second_database_gets_every_record(database: &Database) {
         .with("size: 6")
         .with("skip: {limit: 1}")
         .writers(&["table: {connection: db, name: target}", "table: {connection: other, name: target}"]);
-    let manifest = |job: &Job| job.manifest().replace("connections: [", "connections: [{name: other, url: 'sqlite:unused'}, ");
+    let manifest =
+        |job: &Job| job.manifest().replace("connections: [", "connections: [{name: other, url: 'sqlite:unused'}, ");
     workspace.run(&manifest(&job)).exits(2).says("atLeastOnce");
     assert_eq!(workspace.run(&manifest(&job.with("delivery: atLeastOnce"))).exits(0).counts("copy"), [20, 19, 0, 1]);
     copy::assert_written_once(database, 19);

@@ -21,7 +21,13 @@ crate::on_databases!(
 );
 
 /// Kills the job each time that `table` has grown by a random amount, some times after a freeze, and then lets it end.
-pub fn run_through_kills(workspace: &Workspace, manifest: &str, database: &Database, table: &str, rows: i64) -> Outcome {
+pub fn run_through_kills(
+    workspace: &Workspace,
+    manifest: &str,
+    database: &Database,
+    table: &str,
+    rows: i64,
+) -> Outcome {
     let kills = setting("TRANCHE_TEST_KILLS", 6) as i64;
     let mut random = SmallRng::seed_from_u64(setting("TRANCHE_TEST_SEED", 1));
     let mut grow = |process: &mut Process| {

@@ -98,12 +98,18 @@ fn redacted_values_reach_no_dead_letter_message_or_repository(database: &Databas
     ]);
     workspace.run(&job.clone().with("skip: {limit: 9, redact: [nota]}").manifest()).exits(1).says("no column");
     let failed = workspace.run(&job.clone().with("skip: {limit: 2, redact: [note]}").manifest()).exits(1);
-    assert_eq!(workspace.run(&job.with("skip: {limit: 3, redact: [note]}").manifest()).exits(0).counts("copy"), [4, 1, 0, 3]);
+    assert_eq!(
+        workspace.run(&job.with("skip: {limit: 3, redact: [note]}").manifest()).exits(0).counts("copy"),
+        [4, 1, 0, 3]
+    );
 
     let letters = copy::dead_letters(&workspace, "copy");
-    assert!(letters.iter().all(|letter| letter["item"]["note"] == "[redacted]" && letter["redacted"] == json!(["note"])));
+    assert!(
+        letters.iter().all(|letter| letter["item"]["note"] == "[redacted]" && letter["redacted"] == json!(["note"]))
+    );
     assert!(letters.iter().any(|letter| letter["message"] == "bad card [redacted]"));
-    let files = std::fs::read_dir(workspace.path(".tranche")).unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
+    let files =
+        std::fs::read_dir(workspace.path(".tranche")).unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap());
     for text in files.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).chain([failed.stdout, failed.stderr]) {
         assert!(!text.contains(&CARD[..9]));
     }

@@ -23,7 +23,10 @@ fn statements_commit_together_and_export_the_last_row(database: &Database) {
     let workspace = copy::create(database, 5);
     let job = |second, last| {
         let fill = sql("fill", &["INSERT INTO target SELECT * FROM source", second, last], "export: true");
-        manifest("tasks", &format!("{fill}, {}", sql("use", &["INSERT INTO target (id) VALUES (:context.top + 1)"], "")))
+        manifest(
+            "tasks",
+            &format!("{fill}, {}", sql("use", &["INSERT INTO target (id) VALUES (:context.top + 1)"], "")),
+        )
     };
     let (good, top) = ("DELETE FROM target WHERE id = 1", "SELECT max(id) AS top FROM target");
     workspace.run(&job("UPDATE target SET amount = -1", top)).exits(1).says("statement 2: ");

@@ -106,7 +106,14 @@ impl Pod {
         }
         if skips && !std::mem::replace(&mut self.has_reserved, true) {
             let (phase, class) = (SkipPhase::Write, ErrorClass::Data);
-            let letter = DeadLetter { item: Vec::new(), position: "id=1".into(), phase, class, message: "bad".into() };
+            let letter = DeadLetter {
+                item: Vec::new(),
+                redacted: Vec::new(),
+                position: "id=1".into(),
+                phase,
+                class,
+                message: "bad".into(),
+            };
             return (Report::Skips { committed, first: 0, letters: vec![letter] }, true);
         }
         let write_skips = u64::from(std::mem::take(&mut self.has_reserved));

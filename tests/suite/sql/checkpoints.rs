@@ -32,7 +32,9 @@ fn start_and_block(database: &Database) -> (Workspace, Process, Session) {
     blocker.execute("BEGIN; INSERT INTO target (id) VALUES (250)");
     let process = workspace.spawn(&in_hundreds(), &[]);
     let writing = match database.kind {
-        Kind::Postgres => "pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY%' AND wait_event_type = 'Lock'",
+        Kind::Postgres => {
+            "pg_stat_activity WHERE datname = current_database() AND query LIKE 'COPY%' AND wait_event_type = 'Lock'"
+        }
         _ => "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO `target`%'",
     };
     wait_until("the third chunk to wait", || database.count("target") == 200 && database.count(writing) == 1);
@@ -118,7 +120,12 @@ fn a_user_who_may_not_create_the_checkpoint_table_is_given_its_definition(databa
     let user = User::create(database);
     user.grant(&["source", "target"]);
     let workspace = user.workspace();
-    database.execute(&advised(&workspace, &in_hundreds(), "CREATE TABLE", if is_mysql(database) { "_bin" } else { "))" }));
+    database.execute(&advised(
+        &workspace,
+        &in_hundreds(),
+        "CREATE TABLE",
+        if is_mysql(database) { "_bin" } else { "))" },
+    ));
     user.grant(&["tranche_checkpoint"]);
     workspace.run(&in_hundreds()).exits(0);
     assert_written_once(database, 10);
@@ -126,7 +133,8 @@ fn a_user_who_may_not_create_the_checkpoint_table_is_given_its_definition(databa
 
 fn a_table_that_would_not_commit_with_the_checkpoint_is_refused(database: &Database) {
     let workspace = copy::create(database, 10);
-    let (change, reason) = if is_mysql(database) { ("ENGINE = MyISAM", "MyISAM") } else { ("SET UNLOGGED", "UNLOGGED") };
+    let (change, reason) =
+        if is_mysql(database) { ("ENGINE = MyISAM", "MyISAM") } else { ("SET UNLOGGED", "UNLOGGED") };
     database.execute(&format!("ALTER TABLE target {change}"));
     workspace.run(&in_hundreds()).exits(1).says(reason);
     assert_eq!(database.count("target"), 0);

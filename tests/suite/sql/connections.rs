@@ -56,7 +56,9 @@ fn tls_follows_the_options_of_the_url(database: &Database) {
     };
     let version = match database.kind {
         Kind::Postgres => "coalesce(version, '') AS note FROM pg_stat_ssl WHERE pid = pg_backend_pid()",
-        Kind::MySql => "variable_value AS note FROM performance_schema.session_status WHERE variable_name = 'Ssl_version'",
+        Kind::MySql => {
+            "variable_value AS note FROM performance_schema.session_status WHERE variable_name = 'Ssl_version'"
+        }
         _ => "variable_value AS note FROM information_schema.session_status WHERE variable_name = 'Ssl_version'",
     };
     let run = |id: u32, options: &str| {
@@ -81,7 +83,11 @@ fn credentials_replace_those_of_the_url_and_a_wrong_one_is_not_shown(database: &
         command.env("TRANCHE_CONNECTION_DB_USERNAME", &user.name).env("TRANCHE_CONNECTION_DB_PASSWORD", password);
         Process::start(&mut command).wait()
     };
-    let refused = run("wrong-secret").exits(1).says(if is_mysql(database) { "Access denied" } else { "password authentication failed" });
+    let refused = run("wrong-secret").exits(1).says(if is_mysql(database) {
+        "Access denied"
+    } else {
+        "password authentication failed"
+    });
     assert!(!format!("{}{}", refused.stdout, refused.stderr).contains("-secret"));
     run(PASSWORD).exits(0);
     assert_eq!(database.count("target"), 6);
@@ -89,7 +95,9 @@ fn credentials_replace_those_of_the_url_and_a_wrong_one_is_not_shown(database: &
 
 fn a_read_only_connection_refuses_writers(database: &Database) {
     let workspace = copy::create(database, 3).connection("copy", &database.url);
-    let read_only = |job: Job| job.manifest().replace("{name: db,", "{name: copy, url: 'sqlite:unused'}, {name: db, readOnly: true,");
+    let read_only = |job: Job| {
+        job.manifest().replace("{name: db,", "{name: copy, url: 'sqlite:unused'}, {name: db, readOnly: true,")
+    };
     assert_ne!(workspace.run(&read_only(Job::new())).says("readOnly").code, Some(0));
     let job = super::reading_with("SELECT * FROM source", "key: [id], mode: cursor");
     workspace.run(&read_only(job.writers(&["table: {connection: copy, name: target}"]))).exits(0);
@@ -98,7 +106,8 @@ fn a_read_only_connection_refuses_writers(database: &Database) {
 
 fn a_read_only_connection_refuses_a_query_that_writes(database: &Database) {
     let workspace = copy::create(database, 3);
-    let step = "{name: look, check: {connection: db, query: DELETE FROM source WHERE id = 1 RETURNING id, rule: id > 0}}";
+    let step =
+        "{name: look, check: {connection: db, query: DELETE FROM source WHERE id = 1 RETURNING id, rule: id > 0}}";
     let manifest = copy::manifest("look", step).replace("name: db,", "name: db, readOnly: true,");
     workspace.run(&manifest).exits(1).says("read-only transaction");
     assert_eq!(database.count("source"), 3);

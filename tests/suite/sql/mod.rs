@@ -42,7 +42,8 @@ fn settle(source: &Database, target: &Database) {
     let manifest = settlement::MANIFEST
         .replace("table: {connection: shop", "table: {connection: books")
         .replace("  connections:\n", "  connections:\n    - {name: books, url: 'sqlite:unused'}\n");
-    let outcome = Workspace::new().connection("shop", &source.url).connection("books", &target.url).run(&manifest).exits(0);
+    let outcome =
+        Workspace::new().connection("shop", &source.url).connection("books", &target.url).run(&manifest).exits(0);
     assert_eq!(outcome.counts("settle"), [70_000, 70_000, 0, 0]);
     assert_eq!(outcome.step("settle")["partitions"]["completed"], 8);
     let totals = settlement::totals(target);

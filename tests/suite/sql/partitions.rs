@@ -17,7 +17,9 @@ crate::on_databases!([postgres: Postgres], a_large_source_is_split_by_a_sample);
 fn run_split(database: &Database, job: Job, partitioner: &str) -> Outcome {
     copy::reset(database);
     let manifest = job.processors(&["select: 'id, :partition.name AS note'"]).manifest();
-    copy::workspace(database).run(&manifest.replace("partition: null", &format!("partition: {{{partitioner}}}"))).exits(0)
+    copy::workspace(database)
+        .run(&manifest.replace("partition: null", &format!("partition: {{{partitioner}}}")))
+        .exits(0)
 }
 
 fn sizes(database: &Database) -> Vec<i64> {

@@ -37,7 +37,8 @@ fn copy_with_a_restart(database: &Database, job: &Job, rows: i64) {
 fn keys_that_repeat_or_are_null_lose_no_row_across_pages_and_restarts(database: &Database) {
     copy::create(database, 120);
     let query = "SELECT id, amount, NULLIF(id % 5, 2) AS a, NULLIF(id % 3, 0) AS b FROM source";
-    for fields in ["key: [a]", "key: [a, b]", "key: [b, a, id]", "key: [a, b], mode: cursor", "key: [a], mode: cursor"] {
+    for fields in ["key: [a]", "key: [a, b]", "key: [b, a, id]", "key: [a, b], mode: cursor", "key: [a], mode: cursor"]
+    {
         let job = reading_with(query, fields).processors(&["select: 'id, amount'"]).with("size: 7");
         copy_with_a_restart(database, &job, 120);
     }
@@ -47,7 +48,8 @@ fn keys_that_differ_only_in_case_are_a_tie_where_the_database_says_so(database: 
     copy::create(database, 60);
     let collation = match database.kind {
         Kind::Postgres => {
-            database.execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
+            database
+                .execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
             "nocase"
         }
         Kind::MySql | Kind::MariaDb => "utf8mb4_general_ci",
@@ -89,13 +91,17 @@ fn an_enum_or_set_key_is_refused(database: &Database) {
     let workspace = copy::create(database, 3);
     database.execute("ALTER TABLE source ADD size enum('small', 'large') COLLATE utf8mb4_bin, ADD tags set('b', 'a')");
     for key in ["size", "tags"] {
-        workspace.run(&reading("SELECT * FROM source", key).manifest()).exits(1).says("sorts one way and compares another");
+        workspace
+            .run(&reading("SELECT * FROM source", key).manifest())
+            .exits(1)
+            .says("sorts one way and compares another");
     }
 }
 
 fn a_key_from_a_window_function_needs_resume_false(database: &Database) {
     let workspace = copy::create(database, 20);
-    let job = reading("SELECT ROW_NUMBER() OVER (ORDER BY amount DESC) AS id, amount FROM source", "id").with("size: 6");
+    let job =
+        reading("SELECT ROW_NUMBER() OVER (ORDER BY amount DESC) AS id, amount FROM source", "id").with("size: 6");
     workspace.run(&job.manifest()).exits(1).says("window function");
     workspace.run(&job.with("resume: false").manifest()).exits(0);
     assert_written_once(database, 20);
@@ -104,7 +110,8 @@ fn a_key_from_a_window_function_needs_resume_false(database: &Database) {
 
 /// Each page would find another ten rows, because the step writes to the table that its query looks at.
 fn a_query_with_its_own_order_limit_and_trailing_comment_is_read_once(database: &Database) {
-    let query = "SELECT * FROM source WHERE id NOT IN (SELECT id FROM target) -- new ones\nORDER BY id LIMIT 10 ; -- done";
+    let query =
+        "SELECT * FROM source WHERE id NOT IN (SELECT id FROM target) -- new ones\nORDER BY id LIMIT 10 ; -- done";
     copy::create(database, 50).run(&reading(query, "id").with("size: 2").manifest()).exits(0);
     assert_written_once(database, 10);
 }
@@ -130,7 +137,9 @@ fn variables_are_bound_with_their_types(database: &Database) {
     let bare = workspace.run(&due(":day + 6"));
     if database.kind != Kind::Postgres {
         bare.exits(1).says("would take the date :day for a number");
-        workspace.run(&due(if is_mysql(database) { ":day + INTERVAL 6 DAY" } else { "date(:day, '+6 days')" })).exits(0);
+        workspace
+            .run(&due(if is_mysql(database) { ":day + INTERVAL 6 DAY" } else { "date(:day, '+6 days')" }))
+            .exits(0);
     }
     assert_eq!(database.lines("SELECT id FROM target ORDER BY id"), ["1", "3"]);
 }
@@ -144,8 +153,9 @@ fn postgres_keeps_its_question_mark_and_types_variables_as_literals(database: &D
         "SELECT 3 AS id, 'enum' AS note WHERE 'copy'::mood = :word AND '10.0.0.1'::inet << :net",
     ];
     let statements = serde_json::json!(steps.map(|query| format!("INSERT INTO target (id, note) {query}")));
-    let manifest = copy::manifest("typed", &format!("{{name: typed, sql: {{connection: db, statements: {statements}}}}}"))
-        .replace("parameters: [", "parameters: [{name: word, value: copy}, {name: net, value: 10.0.0.0/8}, ");
+    let manifest =
+        copy::manifest("typed", &format!("{{name: typed, sql: {{connection: db, statements: {statements}}}}}"))
+            .replace("parameters: [", "parameters: [{name: word, value: copy}, {name: net, value: 10.0.0.0/8}, ");
     workspace.run(&manifest).exits(0);
     assert_eq!(database.lines("SELECT note FROM target ORDER BY id"), ["2026-02-01", "copy?", "enum"]);
 }
@@ -184,7 +194,8 @@ fn a_composite_key_seeks_on_postgres(database: &Database) {
 
 fn a_composite_key_seeks_on_mysql(database: &Database) {
     let status = if database.kind == Kind::MySql { "performance_schema" } else { "information_schema" };
-    let touched = format!("SELECT variable_value FROM {status}.session_status WHERE variable_name = 'Handler_read_next'");
+    let touched =
+        format!("SELECT variable_value FROM {status}.session_status WHERE variable_name = 'Handler_read_next'");
     copy_pairs(database, &format!("SELECT amount, id, ({touched}) AS note FROM pairs"));
     assert!((3000..10_000).contains(&database.number("SELECT max(CAST(note AS signed)) FROM target")));
 }

@@ -27,7 +27,10 @@ const COMMON: &[([&str; 3], [&str; 2])] = &[
     (["time", "time(6)", "time"], ["'00:00:00'", "'23:59:59.999999'"]),
     (["timestamp", "datetime(6)", "timestamp"], ["'1969-12-31 23:59:59.000001'", "'2026-03-08 00:00:00'"]),
     (["timestamptz", "timestamp(6) NULL", "timestamptz"], ["'1970-01-02 00:00:00'", "'2026-11-01 05:30:00.5'"]),
-    (["uuid", "char(36)", "uuid"], ["'00000000-0000-0000-0000-000000000000'", "'f81d4fae-7dec-11d0-a765-00a0c91e6bf6'"]),
+    (
+        ["uuid", "char(36)", "uuid"],
+        ["'00000000-0000-0000-0000-000000000000'", "'f81d4fae-7dec-11d0-a765-00a0c91e6bf6'"],
+    ),
     (["jsonb", "json", "json"], [r#"'{"a": [1, 2.5, null], "b": "é"}'"#, "'[]'"]),
 ];
 
@@ -91,10 +94,12 @@ fn common_types_arrive_unchanged_in_every_other_database(source: &Database) {
 fn assert_copies_itself(database: &Database, create_target: &str, columns: &[&str], shown: &str) {
     database.execute(create_target);
     let variables: Vec<_> = columns.iter().map(|column| format!(":{column}")).collect();
-    let insert = format!("sql: {{connection: db, statement: 'INSERT INTO target VALUES (:id, {})'}}", variables.join(", "));
+    let insert =
+        format!("sql: {{connection: db, statement: 'INSERT INTO target VALUES (:id, {})'}}", variables.join(", "));
     for (name, writer) in [("table", "table: {connection: db, name: target}"), ("statement", &insert)] {
         copy::workspace(database).run(&Job::new().named(name).writers(&[writer]).manifest()).exits(0);
-        let [copied, original] = ["target", "source"].map(|table| database.lines(&format!("SELECT {shown} FROM {table} ORDER BY id")));
+        let [copied, original] =
+            ["target", "source"].map(|table| database.lines(&format!("SELECT {shown} FROM {table} ORDER BY id")));
         assert_eq!(copied, original, "by the {name} writer");
         database.execute("DELETE FROM target");
     }
@@ -165,7 +170,10 @@ fn sqlite_floats_are_read_as_the_decimals_that_their_column_declares(database: &
     for (name, fields) in [("paged", "key: [id]"), ("cursor", "key: [id], mode: cursor")] {
         let job = super::reading_with("SELECT * FROM source", fields).named(name);
         copy::workspace(database).run(&job.processors(&["select: 'id, price * 3 AS triple'"]).manifest()).exits(0);
-        assert_eq!(database.lines("SELECT triple FROM target ORDER BY id"), ["0.90", "3.015", "21.00", "29999999999.97"]);
+        assert_eq!(
+            database.lines("SELECT triple FROM target ORDER BY id"),
+            ["0.90", "3.015", "21.00", "29999999999.97"]
+        );
         database.execute("DELETE FROM target");
     }
 }

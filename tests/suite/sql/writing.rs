@@ -41,7 +41,8 @@ fn the_last_wins_among_keys_that_only_the_database_takes_for_equal(database: &Da
     let workspace = copy::create(database, 4);
     let code = match database.kind {
         Kind::Postgres => {
-            database.execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
+            database
+                .execute("CREATE COLLATION nocase (provider = icu, locale = 'und-u-ks-level2', deterministic = false)");
             "varchar(5) COLLATE nocase"
         }
         Kind::MySql | Kind::MariaDb => "varchar(5) COLLATE utf8mb4_general_ci",
@@ -67,7 +68,10 @@ fn an_upsert_never_overwrites_a_row_that_has_another_key(database: &Database) {
 fn an_upsert_key_must_be_a_unique_key(database: &Database) {
     let workspace = copy::create(database, 3);
     database.execute("CREATE TABLE keyed (id int PRIMARY KEY, amount int, note text)");
-    workspace.run(&upserting(Job::new(), "amount")).exits(1).says("upsertKey must be the columns of a primary or unique key");
+    workspace
+        .run(&upserting(Job::new(), "amount"))
+        .exits(1)
+        .says("upsertKey must be the columns of a primary or unique key");
     assert_eq!(database.count("keyed"), 0);
 }
 
@@ -94,7 +98,8 @@ fn a_statement_runs_once_for_each_record_in_order(database: &Database) {
                   WHERE rest = :id % 2 AND :note IS NOT NULL -- it's the last line";
     let job = Job::new().processors(&["select: '*, 0.25 AS fee'"]).writers(&[&statement(update)]);
     assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [300, 300, 0, 0]);
-    let trail = |rest| (1..=300).filter(|id| id % 2 == rest && *id != 7).fold(0, |trail, id| (trail * 3 + id) % 1_000_003);
+    let trail =
+        |rest| (1..=300).filter(|id| id % 2 == rest && *id != 7).fold(0, |trail, id| (trail * 3 + id) % 1_000_003);
     let totals = database.lines("SELECT trail, day FROM totals WHERE fee = 37.5 - rest * 0.25 ORDER BY rest");
     assert_eq!(totals, [0, 1].map(|rest| format!("{}|2026-01-31", trail(rest))));
 }
@@ -122,7 +127,8 @@ fn triggers_and_views_see_what_an_insert_would_show_them(database: &Database) {
          CREATE FUNCTION count_call() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''calls''); RETURN NEW; END';
          CREATE TRIGGER counted BEFORE INSERT ON keyed FOR EACH ROW EXECUTE FUNCTION count_call()",
     );
-    let writers = ["table: {connection: db, name: keyed, upsertKey: [id]}", "table: {connection: db, name: Public.Shown}"];
+    let writers =
+        ["table: {connection: db, name: keyed, upsertKey: [id]}", "table: {connection: db, name: Public.Shown}"];
     workspace.run(&Job::new().writers(&writers).manifest()).exits(0);
     assert_eq!(database.text("SELECT last_value, (SELECT sum(amount) FROM keyed) FROM calls"), "3|60");
     assert_eq!(database.count("target"), 3);
@@ -136,7 +142,9 @@ fn strings_reach_uuid_and_enum_columns_through_statements_and_lookups(database: 
     );
     let job = reading("SELECT id, md5(id::text) AS code, note FROM source", "id")
         .processors(&["lookup: {connection: db, query: SELECT tags FROM people WHERE token = :code}"])
-        .writers(&[&statement("UPDATE people SET mood = :note, tags = tags || CAST(:tags AS text[]) WHERE token = :code RETURNING 1")]);
+        .writers(&[&statement(
+            "UPDATE people SET mood = :note, tags = tags || CAST(:tags AS text[]) WHERE token = :code RETURNING 1",
+        )]);
     workspace.run(&job.manifest()).exits(0);
     let people = database.lines("SELECT mood, tags FROM people ORDER BY tags");
     assert_eq!(people, [r#"plain|{"a b",1,"a b",1}"#, r#"plain|{"a b",2,"a b",2}"#]);

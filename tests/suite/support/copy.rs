@@ -112,7 +112,8 @@ pub fn dead_letters(workspace: &Workspace, job: &str) -> Vec<Value> {
 /// The ids in the dead letters of `copy`, in order.
 #[track_caller]
 pub fn dead_ids(workspace: &Workspace) -> Vec<i64> {
-    let mut ids: Vec<i64> = dead_letters(workspace, "copy").iter().map(|it| it["item"]["id"].as_i64().unwrap()).collect();
+    let mut ids: Vec<i64> =
+        dead_letters(workspace, "copy").iter().map(|it| it["item"]["id"].as_i64().unwrap()).collect();
     ids.sort_unstable();
     ids
 }

@@ -68,7 +68,8 @@ fn a_wrong_password_fails_the_run_with_the_reason_and_shows_nowhere() {
     // It was the partitioner that failed, so the restart has no plan to reuse and must make one.
     settlement::create_keyless(&tenant.shop, 100);
     tenant.set_shop_url(&tenant.shop.url);
-    tenant.apply(settlement::inserting().replace("gridSize: 8", "gridSize: 2").replace("spec:", "spec:\n  restarts: 1"));
+    tenant
+        .apply(settlement::inserting().replace("gridSize: 8", "gridSize: 2").replace("spec:", "spec:\n  restarts: 1"));
     tenant.reaches("settlement", "Completed");
     settlement::assert_settled(&tenant.shop, 100);
 }
