@@ -132,7 +132,7 @@ mod tests {
     fn only_the_listed_classes_are_retried() {
         let retry = Retry { errors: Some(vec![ErrorClass::Constraint]), ..Retry::default() };
         assert_eq!(delays(retry.clone(), ErrorClass::Constraint, 1).len(), 3);
-        assert_eq!(delays(retry, ErrorClass::Connection, 1), []);
-        assert_eq!(delays(Retry::default(), ErrorClass::Constraint, 1), []);
+        assert!(delays(retry, ErrorClass::Connection, 1).is_empty());
+        assert!(delays(Retry::default(), ErrorClass::Constraint, 1).is_empty());
     }
 }

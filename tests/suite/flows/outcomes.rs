@@ -141,5 +141,5 @@ fn the_job_context_survives_a_restart_is_stored_for_spring_and_has_a_limit() {
     assert_eq!(repository.lines("SELECT SHORT_CONTEXT FROM BATCH_JOB_EXECUTION_CONTEXT"), [stored, stored]);
 
     let large = spec.replace("'it''s'", "hex(zeroblob(20000))");
-    workspace.run(&manifest(&large)).exits(1).says("the job context would be");
+    workspace.run(&manifest(&large)).exits(1).says("the job context holds 32768");
 }
