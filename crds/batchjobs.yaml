@@ -31,6 +31,14 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.schedule
+      name: Schedule
+      priority: 1
+      type: string
+    - jsonPath: .status.nextScheduleTime
+      name: Next
+      priority: 1
+      type: string
     - jsonPath: .status.message
       name: Message
       priority: 1
@@ -42,13 +50,28 @@ spec:
         properties:
           spec:
             description: |-
-              With `steps` this is a run, which starts when it is applied. With `manual` as well it is a definition, and runs
-              name it in `from`.
+              With `steps` this is a run, which starts when it is applied. With `schedule` or `manual` as well it is a
+              definition, and runs name it in `from`.
             properties:
               abandon:
                 default: false
                 description: Stops the run and gives its instance up for good.
                 type: boolean
+              catchUp:
+                description: "Which slots to run that were missed in an outage or under `suspend`: `Latest` (the default), `All` or `None`."
+                enum:
+                - Latest
+                - All
+                - None
+                type: string
+              concurrencyPolicy:
+                description: "What a new run does while another is unfinished: `Queue` (the default), `Allow`, `Forbid` or `Replace`."
+                enum:
+                - Queue
+                - Allow
+                - Forbid
+                - Replace
+                type: string
               connections:
                 description: The systems that steps read and write.
                 items:
@@ -150,6 +173,11 @@ spec:
                 x-kubernetes-validations:
                 - message: connection names must be unique
                   rule: self.all(a, self.exists_one(b, a.name == b.name))
+              failedJobsHistoryLimit:
+                description: How many failed or abandoned runs to keep as BatchJobs; 1 if not given.
+                format: uint32
+                minimum: 0.0
+                type: integer
               from:
                 description: The definition, in this namespace, that this is a run of.
                 type: string
@@ -159,6 +187,35 @@ spec:
                   Makes this a definition, which runs only when another BatchJob names it in
                   `from`.
                 type: boolean
+              notifications:
+                description: Who hears of what.
+                items:
+                  properties:
+                    channel:
+                      description: One of the channels in the operator's Helm values.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9_-]*[A-Za-z0-9])?$
+                      type: string
+                    events:
+                      description: "What to send. If not given: Failed, ItemsSkipped, SlaAtRisk, SlaMissed and SlotDropped."
+                      items:
+                        enum:
+                        - Started
+                        - Completed
+                        - Failed
+                        - Stopped
+                        - ItemsSkipped
+                        - SlaAtRisk
+                        - SlaMissed
+                        - SlotDropped
+                        type: string
+                      minItems: 1
+                      type: array
+                  required:
+                  - channel
+                  type: object
+                maxItems: 20
+                type: array
               onlySteps:
                 description: "With `from`: the steps to run. The others are Skipped."
                 items:
@@ -231,10 +288,31 @@ spec:
                 maxLength: 100
                 minLength: 1
                 type: string
+              schedule:
+                description: "Makes this a definition with a run at each slot: five cron fields, or a macro such as `@daily`."
+                maxLength: 500
+                minLength: 1
+                type: string
+              sla:
+                description: When a run is late.
+                properties:
+                  finishWithin:
+                    description: How long after its slot, or else after its start, a run must have completed.
+                    minLength: 2
+                    pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                    type: string
+                required:
+                - finishWithin
+                type: object
               slot:
                 description: "With `from`: the scheduled time that this run stands for, in RFC 3339."
                 format: date-time
                 type: string
+              startingDeadlineSeconds:
+                description: A slot whose run cannot start within this many seconds is dropped.
+                format: uint32
+                minimum: 1.0
+                type: integer
               steps:
                 description: The work. Each step follows the one before it unless it says `after`.
                 items:
@@ -792,10 +870,45 @@ spec:
                 x-kubernetes-validations:
                 - message: step names must be unique
                   rule: self.all(a, self.exists_one(b, a.name == b.name))
+              successfulJobsHistoryLimit:
+                description: >-
+                  How many completed runs to keep as BatchJobs; 3 if not given. The repository
+                  keeps their history.
+                format: uint32
+                minimum: 0.0
+                type: integer
               suspend:
                 default: false
-                description: Stops the run after its current chunk. It resumes when this is false again.
+                description: >-
+                  Stops the run after its current chunk, or pauses a schedule. It resumes when
+                  this is false again.
                 type: boolean
+              timeZone:
+                description: The IANA zone of `schedule`, `window` and `schedule.date`. UTC if not given.
+                maxLength: 100
+                minLength: 1
+                type: string
+              window:
+                description: The hours of the day in which runs may start.
+                properties:
+                  end:
+                    description: When it closes. A time before `start` is on the next day.
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$
+                    type: string
+                  ifExceeded:
+                    description: "What a run does when the window closes: `Continue` (the default), or `Stop` until the next one opens."
+                    enum:
+                    - Continue
+                    - Stop
+                    type: string
+                  start:
+                    description: "When the window opens each day, in `timeZone`: `22:00`."
+                    pattern: ^([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9])?$
+                    type: string
+                required:
+                - end
+                - start
+                type: object
             type: object
             x-kubernetes-validations:
             - message: a BatchJob needs either steps or from
@@ -878,8 +991,40 @@ spec:
                 description: The JOB_INSTANCE_ID in the repository.
                 format: int64
                 type: integer
+              lastRun:
+                description: A definition's newest run.
+                properties:
+                  name:
+                    description: Its BatchJob, which a history limit may have deleted since.
+                    type: string
+                  phase:
+                    enum:
+                    - Pending
+                    - Running
+                    - Stopping
+                    - Stopped
+                    - Completed
+                    - Failed
+                    - Abandoned
+                    - Scheduled
+                    - Idle
+                    type: string
+                  time:
+                    description: Its slot, or else when it was asked for.
+                    type: string
+                required:
+                - name
+                - phase
+                - time
+                type: object
+              lastScheduleTime:
+                description: The last slot that was run or dropped.
+                type: string
               message:
                 description: What happened, and what to do next.
+                type: string
+              nextScheduleTime:
+                description: The next slot.
                 type: string
               observedGeneration:
                 description: The generation of the spec that this status answers.
@@ -900,6 +1045,7 @@ spec:
                 - Completed
                 - Failed
                 - Abandoned
+                - Scheduled
                 - Idle
                 type: string
               progress:
@@ -926,6 +1072,28 @@ spec:
                 format: uint64
                 minimum: 0.0
                 type: integer
+              sla:
+                description: How the run stands against its `sla`.
+                properties:
+                  deadline:
+                    description: When the run must have completed.
+                    type: string
+                  since:
+                    description: "What the time is counted from: the slot, or else the first start."
+                    type: string
+                  state:
+                    description: OnTime, AtRisk from 80% of the time, and then Met or Missed.
+                    enum:
+                    - OnTime
+                    - AtRisk
+                    - Met
+                    - Missed
+                    type: string
+                required:
+                - deadline
+                - since
+                - state
+                type: object
               startTime:
                 description: When the latest execution started.
                 type: string

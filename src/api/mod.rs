@@ -3,6 +3,8 @@
 //! A [`BatchJobSpec`] holds parameters, connections and [`Step`]s. Doc comments on these types become the
 //! descriptions in the CRD, so they are written for users.
 
+mod calendar;
+mod child;
 mod chunk;
 mod connection;
 mod crd;
@@ -12,12 +14,15 @@ mod names;
 mod parameter;
 mod partition;
 mod pod_template;
+mod schedule;
 mod spec;
 mod status;
 mod step;
 mod tasklet;
 pub mod validate;
 
+pub use calendar::{Calendar, time_zone};
+pub use child::Trigger;
 pub use chunk::*;
 pub use connection::*;
 pub use crd::crd;
@@ -27,6 +32,7 @@ pub use names::*;
 pub use parameter::*;
 pub use partition::*;
 pub use pod_template::*;
+pub use schedule::*;
 pub use spec::*;
 pub use status::*;
 pub use step::*;

@@ -3,15 +3,19 @@
 // clippy takes two printer columns of one type for a repeated attribute.
 #![allow(clippy::duplicated_attributes)]
 
+use jiff::tz::TimeZone;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BatchJobStatus, Connection, Parameter, PodTemplate, Step, enabled};
+use super::{
+    BatchJobStatus, Calendar, CatchUp, ConcurrencyPolicy, Connection, Notification, Parameter, PodTemplate, Sla, Step,
+    Window, enabled, time_zone,
+};
 
-/// With `steps` this is a run, which starts when it is applied. With `manual` as well it is a definition, and runs
-/// name it in `from`.
-#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// With `steps` this is a run, which starts when it is applied. With `schedule` or `manual` as well it is a
+/// definition, and runs name it in `from`.
+#[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(group = "tranche.dev", version = "v1alpha1", kind = "BatchJob", shortname = "bj", namespaced)]
 #[kube(status = "BatchJobStatus", doc = "A batch job whose records are each written exactly once.")]
 #[kube(printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"))]
@@ -20,6 +24,8 @@ use super::{BatchJobStatus, Connection, Parameter, PodTemplate, Step, enabled};
 #[kube(printcolumn(name = "Written", type_ = "integer", json_path = ".status.written"))]
 #[kube(printcolumn(name = "Skipped", type_ = "integer", json_path = ".status.skipped"))]
 #[kube(printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"))]
+#[kube(printcolumn(name = "Schedule", type_ = "string", json_path = ".spec.schedule", priority = "1"))]
+#[kube(printcolumn(name = "Next", type_ = "string", json_path = ".status.nextScheduleTime", priority = "1"))]
 #[kube(printcolumn(name = "Message", type_ = "string", json_path = ".status.message", priority = "1"))]
 #[serde(rename_all = "camelCase")]
 pub struct BatchJobSpec {
@@ -53,7 +59,33 @@ pub struct BatchJobSpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub only_steps: Vec<String>,
 
-    /// Stops the run after its current chunk. It resumes when this is false again.
+    /// Makes this a definition with a run at each slot: five cron fields, or a macro such as `@daily`.
+    #[schemars(length(min = 1, max = 500))]
+    pub schedule: Option<String>,
+    /// The IANA zone of `schedule`, `window` and `schedule.date`. UTC if not given.
+    #[schemars(length(min = 1, max = 100))]
+    pub time_zone: Option<String>,
+    /// What a new run does while another is unfinished: `Queue` (the default), `Allow`, `Forbid` or `Replace`.
+    pub concurrency_policy: Option<ConcurrencyPolicy>,
+    /// Which slots to run that were missed in an outage or under `suspend`: `Latest` (the default), `All` or `None`.
+    pub catch_up: Option<CatchUp>,
+    /// A slot whose run cannot start within this many seconds is dropped.
+    #[schemars(range(min = 1))]
+    pub starting_deadline_seconds: Option<u32>,
+    /// How many completed runs to keep as BatchJobs; 3 if not given. The repository keeps their history.
+    pub successful_jobs_history_limit: Option<u32>,
+    /// How many failed or abandoned runs to keep as BatchJobs; 1 if not given.
+    pub failed_jobs_history_limit: Option<u32>,
+    /// When a run is late.
+    pub sla: Option<Sla>,
+    /// The hours of the day in which runs may start.
+    pub window: Option<Window>,
+    /// Who hears of what.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub notifications: Vec<Notification>,
+
+    /// Stops the run after its current chunk, or pauses a schedule. It resumes when this is false again.
     #[serde(default)]
     pub suspend: bool,
     /// Raise this to restart a failed run or to pass a `pause`, with the spec as it then is.
@@ -69,7 +101,25 @@ pub struct BatchJobSpec {
 
 impl BatchJobSpec {
     pub fn is_definition(&self) -> bool {
-        self.manual
+        self.manual || self.schedule.is_some()
+    }
+
+    /// Makes a definition an ordinary run of its own steps.
+    pub fn make_run(&mut self) {
+        self.suspend &= !self.is_definition();
+        (self.manual, self.schedule, self.concurrency_policy, self.catch_up) = (false, None, None, None);
+        self.starting_deadline_seconds = None;
+        (self.successful_jobs_history_limit, self.failed_jobs_history_limit) = (None, None);
+    }
+
+    /// Validation refuses a zone that is not known.
+    pub fn zone(&self) -> TimeZone {
+        time_zone(self.time_zone.as_deref()).unwrap_or(TimeZone::UTC)
+    }
+
+    /// None unless there is a valid schedule in a valid zone.
+    pub fn calendar(&self) -> Option<Calendar> {
+        Calendar::parse(self.schedule.as_ref()?, time_zone(self.time_zone.as_deref()).ok()?).ok()
     }
 
     pub fn connection(&self, name: &str) -> Option<&Connection> {

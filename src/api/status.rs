@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ErrorClass;
+use super::{ErrorClass, LastRun, SlaStatus};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -61,6 +61,20 @@ pub struct BatchJobStatus {
     /// Records skipped by all steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub skipped: Option<u64>,
+    /// How the run stands against its `sla`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sla: Option<SlaStatus>,
+    /// A definition's newest run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_run: Option<LastRun>,
+    /// The last slot that was run or dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub last_schedule_time: Option<Timestamp>,
+    /// The next slot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub next_schedule_time: Option<Timestamp>,
     /// Finished (either way), Complete, Failed, Reconciling and Stalled.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
@@ -81,6 +95,7 @@ pub enum Phase {
     Completed,
     Failed,
     Abandoned,
+    Scheduled,
     Idle,
 }
 

@@ -1,8 +1,12 @@
 //! The command line.
 
+mod backfill;
+mod cluster;
 mod manifests;
 mod progress;
 mod run;
+mod schedule;
+mod start;
 mod summary;
 
 use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
@@ -37,6 +41,12 @@ enum Command {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
+    /// Print the next slots of a manifest's schedule
+    Schedule(schedule::Schedule),
+    /// Start a run of a definition now, and print its name
+    Start(start::Start),
+    /// Run a definition's past slots. Those that have completed are not run again
+    Backfill(backfill::Backfill),
     /// Print the CustomResourceDefinition
     Crds,
     /// Run the operator, as the Helm chart does
@@ -67,6 +77,9 @@ impl Command {
         match self {
             Self::Run(run) => return run.run(stop_on_signal()?).await,
             Self::Validate { files } => return Ok(manifests::validate(&files)),
+            Self::Schedule(schedule) => return schedule.run(),
+            Self::Start(start) => return start.run().await,
+            Self::Backfill(backfill) => return backfill.run().await,
             Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
             Self::Worker => {
@@ -76,6 +89,12 @@ impl Command {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// Refuses what the user gave.
+fn invalid(why: impl std::fmt::Display) -> ExitCode {
+    eprintln!("tranche: {why}");
+    ExitCode::from(INVALID)
 }
 
 /// Pods log JSON lines for collectors, and commands only their warnings.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{FAILED, INVALID, STOPPED, manifests, progress::Progress, summary};
+use super::{FAILED, STOPPED, invalid, manifests, progress::Progress, summary};
 use crate::{
     api::{BatchJobSpec, Credential, Phase, Scalar, validate::unknown},
     local::{self, LocalRun},
@@ -49,13 +49,13 @@ impl Run {
         let chosen = jobs.iter().rposition(|loaded| !loaded.job.spec.is_definition()).unwrap_or(jobs.len() - 1);
         let mut run = jobs.swap_remove(chosen);
         let declared = run.source(&jobs, None).job().clone();
-        let environment = self.give_parameters(&mut run.job.spec, &declared).and_then(|()| self.environment(&declared));
+        run.job.spec.make_run();
+        run.job.spec.run_id = self.run_id.clone().or(run.job.spec.run_id.take());
+        let environment =
+            give_parameters(&self.parameters, &mut run.job.spec, &declared).and_then(|()| self.environment(&declared));
         let environment = match environment {
             Ok(environment) => environment,
-            Err(message) => {
-                eprintln!("tranche: {message}");
-                return Ok(ExitCode::from(INVALID));
-            }
+            Err(message) => return Ok(invalid(message)),
         };
 
         let local = LocalRun { source: run.source(&jobs, self.namespace.as_deref()), environment, stop };
@@ -81,29 +81,6 @@ impl Run {
             println!("{}", status.message);
         }
         Ok(ExitCode::from(code))
-    }
-
-    fn give_parameters(&self, spec: &mut BatchJobSpec, declared: &BatchJobSpec) -> Result<(), String> {
-        for argument in &self.parameters {
-            let (name, value) =
-                argument.split_once('=').ok_or_else(|| format!("-p {argument}: expected NAME=VALUE"))?;
-            let known = || declared.parameters.iter().map(|parameter| parameter.name.as_str());
-            let parameter = declared
-                .parameters
-                .iter()
-                .find(|it| it.name == name)
-                .ok_or_else(|| unknown("parameter", name, known()))?;
-            if spec.parameters.iter().all(|given| given.name != name) {
-                spec.parameters.push(crate::api::Parameter { expr: None, rule: None, ..parameter.clone() });
-            }
-            for given in spec.parameters.iter_mut().filter(|given| given.name == name) {
-                given.value = Some(Scalar(value.into()));
-            }
-        }
-        // A definition is run here as it stands.
-        spec.manual = false;
-        spec.run_id = self.run_id.clone().or(spec.run_id.take());
-        Ok(())
     }
 
     /// The URLs that workers use. They go nowhere else, as they may hold passwords.
@@ -132,4 +109,25 @@ impl Run {
         }
         Ok(environment)
     }
+}
+
+/// Puts the values of `-p NAME=VALUE` into `spec`.
+pub(super) fn give_parameters(
+    arguments: &[String],
+    spec: &mut BatchJobSpec,
+    declared: &BatchJobSpec,
+) -> Result<(), String> {
+    for argument in arguments {
+        let (name, value) = argument.split_once('=').ok_or_else(|| format!("-p {argument}: expected NAME=VALUE"))?;
+        let known = || declared.parameters.iter().map(|parameter| parameter.name.as_str());
+        let parameter =
+            declared.parameters.iter().find(|it| it.name == name).ok_or_else(|| unknown("parameter", name, known()))?;
+        if spec.parameters.iter().all(|given| given.name != name) {
+            spec.parameters.push(crate::api::Parameter { expr: None, rule: None, ..parameter.clone() });
+        }
+        for given in spec.parameters.iter_mut().filter(|given| given.name == name) {
+            given.value = Some(Scalar(value.into()));
+        }
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -127,7 +127,7 @@ impl Definition {
     }
 
     pub(super) fn variables(&self) -> Variables {
-        let date = TimeZone::UTC.to_datetime(self.time).date();
+        let date = self.spec.zone().to_datetime(self.time).date();
         let built_in = [
             ("job.name", Value::from(self.name.as_str())),
             ("schedule.time", self.time.into()),

@@ -7,8 +7,11 @@ use std::time::Duration;
 use super::{RepositoryError, Result, Row, lock, pool::Pool, sequences};
 use crate::db::{Connection, Dialect};
 
-const MIGRATIONS: &[&str] =
-    &[include_str!("../../migrations/0001_spring_batch.sql"), include_str!("../../migrations/0002_runs.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("../../migrations/0001_spring_batch.sql"),
+    include_str!("../../migrations/0002_runs.sql"),
+    include_str!("../../migrations/0003_schedules.sql"),
+];
 
 const LEDGER: &str = "CREATE TABLE IF NOT EXISTS tranche_migration (version BIGINT NOT NULL PRIMARY KEY)";
 
@@ -48,8 +51,11 @@ async fn upgrade(connection: &mut Connection) -> Result<()> {
     connection.script(LEDGER).await?;
     for statement in MIGRATIONS.iter().skip(done).flat_map(|migration| statements(migration, dialect)) {
         match connection.script(&statement).await {
-            // MySQL commits each statement by itself, and has no IF NOT EXISTS for an index.
-            Err(error) if error.to_string().starts_with("Duplicate key name") => {}
+            // MySQL commits each statement by itself, and has no IF NOT EXISTS for an index or a column.
+            Err(error)
+                if ["Duplicate key name", "Duplicate column name"]
+                    .iter()
+                    .any(|it| error.to_string().starts_with(it)) => {}
             result => result?,
         }
     }

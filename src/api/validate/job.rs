@@ -16,6 +16,7 @@ pub fn spec(spec: &BatchJobSpec) -> Vec<Mistake> {
     let mut checker = Checker { spec, mistakes: Vec::new() };
     let path = Path::spec();
     checker.role(&path);
+    checker.schedule(&path);
     checker.connections(&path);
     checker.pod_template(&path, spec.pod_template.as_ref());
     let mut scope = checker.parameters(&path);

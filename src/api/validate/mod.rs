@@ -7,6 +7,7 @@ mod checker;
 mod chunk;
 mod flow;
 mod job;
+mod schedule;
 mod shape;
 mod step;
 

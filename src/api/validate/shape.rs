@@ -10,6 +10,7 @@ use crate::api::{
     BatchJob, NAME_PATTERN, VARIABLE_PATTERN,
     crd::{SCHEMA, choices},
     duration,
+    schedule::TIME_OF_DAY_PATTERN,
 };
 
 /// The BatchJob, if enough of `document` is right to read it, and what is wrong with its shape.
@@ -134,6 +135,7 @@ fn describe(pattern: &str) -> &str {
         duration::PATTERN => duration::HINT,
         NAME_PATTERN => "a name of letters and digits, with - or _ between them",
         VARIABLE_PATTERN => "a name of letters, digits and _ that does not start with a digit",
+        TIME_OF_DAY_PATTERN => "a time of day such as 06:00 or 22:30",
         other => other,
     }
 }
