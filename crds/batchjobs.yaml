@@ -453,6 +453,48 @@ spec:
                         reader:
                           description: Where records come from.
                           properties:
+                            deadLetters:
+                              description: The records that a job skipped. Each is marked resolved when its chunk commits.
+                              properties:
+                                job:
+                                  description: The job whose open letters to replay, in the same namespace.
+                                  type: string
+                                parameters:
+                                  default: []
+                                  description: The instances whose letters to replay; all if not given.
+                                  items:
+                                    description: Picks instances of another job by one of their parameters.
+                                    properties:
+                                      expr:
+                                        description: An expression that gives the value to look for.
+                                        type: string
+                                      name:
+                                        description: The other job's parameter.
+                                        type: string
+                                      through:
+                                        description: >-
+                                          An expression that gives a later date or number. Every value up to and
+                                          including it is looked for.
+                                        type: string
+                                      value:
+                                        description: The value to look for.
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    required:
+                                    - name
+                                    type: object
+                                  type: array
+                                step:
+                                  description: The step whose letters to replay; all steps if not given.
+                                  type: string
+                                withoutRedacted:
+                                  default: false
+                                  description: >-
+                                    Replays redacted letters without their redacted columns. Otherwise such a
+                                    letter fails the step.
+                                  type: boolean
+                              required:
+                              - job
+                              type: object
                             sql:
                               description: The rows of a query.
                               properties:
@@ -481,8 +523,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: "needs exactly one of: sql"
-                            rule: "(has(dyn(self).sql) ? 1 : 0) == 1"
+                          - message: "needs exactly one of: sql, deadLetters"
+                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) == 1"
                         resume:
                           default: true
                           description: >-

@@ -63,7 +63,8 @@ CREATE TABLE IF NOT EXISTS tranche_attempt (
   PRIMARY KEY (job_instance_id, serial_number)
 ) {options};
 
--- Skipped records. A letter is `pending` until its chunk is known to have committed, and then `confirmed`.
+-- Skipped records. A letter is `pending` until its chunk is known to have committed, and then `open`.
+-- A replay takes it as `replaying` and leaves it `resolved`. It is `superseded` when its step runs afresh.
 CREATE TABLE IF NOT EXISTS tranche_dead_letter (
   job_instance_id BIGINT NOT NULL,
   step            VARCHAR(253) NOT NULL,
@@ -77,6 +78,15 @@ CREATE TABLE IF NOT EXISTS tranche_dead_letter (
   class           VARCHAR(20) NOT NULL,
   source_position {text} NOT NULL,
   message         {text} NOT NULL,
+  item_columns    {text} NOT NULL,
   item            {text} NOT NULL,
+  -- The step that it was lent to, and how many letters that had been lent before this loan.
+  replay_instance_id BIGINT,
+  replay_step        VARCHAR(253),
+  replay_generation  BIGINT,
+  replay_loan        BIGINT,
   PRIMARY KEY (job_instance_id, step, generation, partition_index, commit_sequence, ordinal)
 ) {options};
+CREATE INDEX tranche_dead_letters_by_state
+  ON tranche_dead_letter (state, job_instance_id, step, generation, partition_index, commit_sequence, ordinal);
+CREATE INDEX tranche_dead_letters_by_loan ON tranche_dead_letter (replay_instance_id, replay_loan);

@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Duration, enabled};
+use super::{DeadLetterReader, Duration, enabled};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +47,8 @@ pub struct ChunkStep {
 pub enum Reader {
     /// The rows of a query.
     Sql(SqlReader),
+    /// The records that a job skipped. Each is marked resolved when its chunk commits.
+    DeadLetters(DeadLetterReader),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -254,6 +256,7 @@ impl ChunkStep {
         sessions.dedup();
         match &self.reader {
             Reader::Sql(sql) => sessions.push(&sql.connection),
+            Reader::DeadLetters(_) => {}
         }
         sessions.extend(self.processors.iter().filter_map(|processor| match processor {
             Processor::Lookup(lookup) => Some(lookup.connection.as_str()),

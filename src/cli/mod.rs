@@ -2,6 +2,7 @@
 
 mod backfill;
 mod cluster;
+mod dead_letters;
 mod manifests;
 mod progress;
 mod run;
@@ -47,6 +48,8 @@ enum Command {
     Start(start::Start),
     /// Run a definition's past slots. Those that have completed are not run again
     Backfill(backfill::Backfill),
+    /// List the records that a job has skipped
+    DeadLetters(dead_letters::DeadLetters),
     /// Print the CustomResourceDefinition
     Crds,
     /// Run the operator, as the Helm chart does
@@ -80,6 +83,7 @@ impl Command {
             Self::Schedule(schedule) => return schedule.run(),
             Self::Start(start) => return start.run().await,
             Self::Backfill(backfill) => return backfill.run().await,
+            Self::DeadLetters(command) => command.run().await?,
             Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
             Self::Worker => {

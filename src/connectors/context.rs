@@ -1,11 +1,11 @@
 //! What every part of a step is opened with.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{Error, Result};
 use crate::{
     api::{Connection, Credential},
-    protocol::Assignment,
+    protocol::{Assignment, Control},
 };
 
 /// It has no `Debug`, because it holds passwords.
@@ -13,6 +13,7 @@ pub struct Context {
     pub assignment: Assignment,
     /// Given by `tranche run`. It wins over the process's environment.
     pub environment: BTreeMap<String, String>,
+    pub control: Arc<dyn Control>,
 }
 
 impl Context {

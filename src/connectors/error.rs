@@ -2,7 +2,10 @@
 
 use std::fmt::Display;
 
-use crate::{api::ErrorClass, protocol::Failure};
+use crate::{
+    api::ErrorClass,
+    protocol::{ControlError, Failure},
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -38,6 +41,15 @@ impl Error {
 
     pub fn at_row(self, row: Option<usize>) -> Self {
         Self { row, ..self }
+    }
+}
+
+impl From<ControlError> for Error {
+    fn from(error: ControlError) -> Self {
+        match error {
+            ControlError::Revoked => Self::replaced(),
+            refusal => Self::fatal(refusal),
+        }
     }
 }
 

@@ -8,6 +8,7 @@
 mod checkpoint;
 mod context;
 mod database;
+mod dead_letters;
 mod error;
 mod processor;
 mod reader;

@@ -20,6 +20,7 @@ pub async fn open_reader(
 ) -> Result<Box<dyn Reader>> {
     match spec {
         api::Reader::Sql(spec) => sql::open_reader(context, spec, position.as_ref()).await,
+        api::Reader::DeadLetters(spec) => super::dead_letters::open_reader(context, spec, position).await,
     }
 }
 

@@ -39,8 +39,15 @@ impl Coordinator {
     }
 
     pub async fn report(&self, caller: &WorkerIdentity, attempt: u64, report: Report) -> Result<Reply, ControlError> {
-        let reply =
-            self.update_for(caller, |planner| planner.report(attempt, &caller.claimant, report.clone())).await?;
+        let take = |planner: &mut Planner<'_>| {
+            let loan = if let Report::Borrow(request) = &report { planner.loan(attempt, request) } else { None };
+            (planner.report(attempt, &caller.claimant, report.clone()), loan)
+        };
+        let (reply, loan) = self.update_for(caller, take).await?;
+        if let (Ok(_), Some(loan)) = (&reply, loan) {
+            let letters = self.repository.loan_load(caller.instance_id, &loan).await?;
+            return letters.map(Reply::Letters).map_err(ControlError::Refused);
+        }
         if matches!(report, Report::Finished { .. }) {
             self.changed.notify_one();
         }

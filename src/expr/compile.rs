@@ -158,10 +158,12 @@ fn check(operation: Operation, mut operands: Vec<Typed>) -> Result<Typed, ExprEr
             unify(operands.iter_mut().collect())
         }
         Operation::NullIf => {
-            if let kind @ (Type::Decimal | Type::Double) = make_comparable(operands.iter_mut().collect())? {
-                operands[0].convert(kind)?;
+            match make_comparable(operands.iter_mut().collect())? {
+                kind @ (Type::Decimal | Type::Double) => operands[0].convert(kind).and(Ok(kind)),
+                // The first takes its type from the second, which is not known yet.
+                Type::Null if operands[1].kind == Operand::Unknown && !operands[1].is_unset() => Ok(Type::Null),
+                _ => unify(vec![&mut operands[0]]),
             }
-            unify(vec![&mut operands[0]])
         }
     }?;
     Ok(Typed::new(Node::apply(operation, nodes(operands)), kind))

@@ -86,6 +86,7 @@ impl Planner<'_> {
         };
         let (exit_code, message) = (ending.code().to_owned(), message.to_owned());
         self.changes.push(Change::Closed { serial: attempt.serial, ending, exit_code, message });
+        self.return_letters(attempt);
         let Some(step) = self.definition.spec.step(&attempt.step).filter(|_| attempt.task != Task::Settle) else {
             return;
         };

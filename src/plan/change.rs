@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::Serial;
+use super::{Loan, Serial};
 use crate::protocol::{Counts, DeadLetter, Partition, Task};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,18 @@ pub enum Change {
     Letters {
         place: LetterPlace,
         change: LetterChange,
+    },
+    /// Lends open dead letters to a replay, unless it has this loan already.
+    Lent(Loan),
+    /// A replay has committed the letters at these places among those that it was lent.
+    Replayed {
+        replay: LetterPlace,
+        letters: std::ops::Range<u64>,
+    },
+    /// A replay gives back all but the letters that it has `read`.
+    Returned {
+        replay: LetterPlace,
+        read: u64,
     },
     Event(Event),
 }

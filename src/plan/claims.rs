@@ -140,6 +140,7 @@ impl Planner<'_> {
                     return Ok(Reply::OverSkipLimit { allowed });
                 }
             }
+            Report::Borrow(request) => self.changes.extend(self.loan(serial, &request).map(Change::Lent)),
             Report::Finished { progress, outcome } => self.finish(&attempt, progress, outcome),
         }
         Ok(if self.is_halting(&attempt.step) && attempt.task != Task::Settle { Reply::Stop } else { Reply::Continue })
@@ -152,6 +153,7 @@ impl Planner<'_> {
             return;
         }
         let (has_committed, counts) = (progress.sequence > slot.sequence, progress.counts - slot.counts);
+        let read = slot.counts.read..progress.counts.read;
         (slot.sequence, slot.counts) = (progress.sequence, slot.counts + counts);
         if has_committed {
             slot.streak = 0;
@@ -162,6 +164,7 @@ impl Planner<'_> {
         }
         if has_committed {
             self.resolve_letters(attempt, LetterChange::Confirm);
+            self.resolve_replayed(attempt, read);
             if let Some(checkpoint) = progress.checkpoint {
                 self.changes.push(Change::Checkpoint { step: attempt.step.clone(), partition, checkpoint });
             }
@@ -203,10 +206,12 @@ impl Planner<'_> {
     }
 
     fn change_letters(&mut self, attempt: &Attempt, change: LetterChange) {
+        self.changes.push(Change::Letters { place: self.letter_place(attempt), change });
+    }
+
+    pub(super) fn letter_place(&self, attempt: &Attempt) -> LetterPlace {
         let generation = self.run.steps[&attempt.step].generation;
-        let place =
-            LetterPlace { step: attempt.step.clone(), generation, partition: attempt.partition.unwrap_or_default() };
-        self.changes.push(Change::Letters { place, change });
+        LetterPlace { step: attempt.step.clone(), generation, partition: attempt.partition.unwrap_or_default() }
     }
 
     fn finish(&mut self, attempt: &Attempt, progress: Option<Progress>, outcome: Outcome) {

@@ -6,7 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::Partition;
-use crate::{api::ErrorClass, expr::Variables};
+use crate::{
+    api::ErrorClass,
+    expr::Variables,
+    record::{Type, Value},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,11 +25,13 @@ pub enum Report {
     /// Stores dead letters as pending for the commit after `committed`, and reserves them from the skip limit.
     /// They replace those already pending for that commit, from the `first`-th on.
     Skips { committed: Progress, first: u64, letters: Vec<DeadLetter> },
+    /// Asks for dead letters to replay. Asking again with the same `after` gives the same ones.
+    Borrow(Borrow),
     /// The attempt is over. `progress` is given whenever the worker is sure what its checkpoint holds.
     Finished { progress: Option<Progress>, outcome: Outcome },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Reply {
     Continue,
@@ -35,6 +41,19 @@ pub enum Reply {
     OverSkipLimit {
         allowed: u64,
     },
+    /// To `Borrow`: letters that all have the same columns. None means that there are no more.
+    Letters(Vec<DeadLetter>),
+}
+
+/// A loan of dead letters is one page of a replay. It is resolved once the step's count of records read has passed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Borrow {
+    /// How many letters the step has been lent before.
+    pub after: u64,
+    pub rows: usize,
+    pub bytes: usize,
+    /// The parameter values of the instances whose letters are wanted.
+    pub instances: Vec<Variables>,
 }
 
 /// The committed state of a partition, over all its attempts.
@@ -139,16 +158,23 @@ pub const RAW_COLUMN: &str = "raw";
 /// A skipped record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {
-    /// The record as it was read, in column order, after `redact`.
-    pub item: Vec<(String, crate::record::Value)>,
-    /// The columns of `item` whose values were left out.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub redacted: Vec<String>,
+    pub columns: Vec<LetterColumn>,
+    /// The record as it was read, after `redact`.
+    pub item: Vec<Value>,
     /// Where it came from, for people: `order_id=41877`.
     pub position: String,
     pub phase: SkipPhase,
     pub class: ErrorClass,
     pub message: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LetterColumn {
+    pub name: String,
+    pub kind: Type,
+    /// Its value was left out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

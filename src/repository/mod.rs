@@ -7,6 +7,8 @@
 mod attempts;
 mod dead_letters;
 mod executions;
+mod letter_list;
+mod loans;
 mod lock;
 mod migrations;
 mod partitions;
@@ -16,6 +18,7 @@ mod runs;
 mod sequences;
 mod spring;
 
+pub use letter_list::{LetterFilter, ListedLetter};
 pub use lock::Lock;
 pub use runs::{ActiveRun, Counted, Save, Stored};
 pub use sequences::Sequence;
@@ -23,7 +26,7 @@ pub use spring::job_key;
 
 use self::{pool::Pool, row::Row};
 use crate::{
-    db::{Address, DbError},
+    db::{Address, DbError, Query},
     record::Value,
 };
 
@@ -73,8 +76,12 @@ impl Repository {
     }
 
     async fn fetch(&self, sql: &str, arguments: &[Value]) -> Result<Vec<Row>> {
+        self.fetch_query(&Query::with_arguments(sql, arguments)).await
+    }
+
+    async fn fetch_query(&self, query: &Query) -> Result<Vec<Row>> {
         let mut session = self.pool.session().await?;
-        let rows = session.fetch(sql, arguments).await;
+        let rows = session.fetch_query(query).await;
         Ok(session.finish(rows)?.into_iter().map(Row::from).collect())
     }
 

@@ -39,6 +39,18 @@ impl Row {
         self.optional_text().ok_or_else(|| damaged("a text is missing"))
     }
 
+    /// A word that is the serde name of a variant.
+    pub fn variant<T: DeserializeOwned>(&mut self) -> Result<T> {
+        serde_json::from_value(self.text()?.into()).map_err(damaged)
+    }
+
+    pub fn time(&mut self) -> Result<Timestamp> {
+        match self.0.next() {
+            Some(Value::Timestamp(time)) => Timestamp::from_microsecond(time.0).map_err(damaged),
+            _ => Err(damaged("a time is missing")),
+        }
+    }
+
     pub fn optional_json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         self.optional_text().map(|text| serde_json::from_str(&text)).transpose().map_err(damaged)
     }
@@ -48,7 +60,7 @@ impl Row {
     }
 }
 
-fn damaged(why: impl std::fmt::Display) -> RepositoryError {
+pub(super) fn damaged(why: impl std::fmt::Display) -> RepositoryError {
     RepositoryError::Unusable(format!("a stored row is damaged: {why}"))
 }
 

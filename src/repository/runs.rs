@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Repository, RepositoryError, Result, Row, attempts, dead_letters, executions, job_key, partitions,
+    Repository, RepositoryError, Result, Row, attempts, dead_letters, executions, job_key, loans, partitions,
     row::{insert, json, time},
     spring::java_text,
 };
@@ -178,7 +178,10 @@ async fn write_change(connection: &mut Connection, save: &Save<'_>, change: &Cha
     match change {
         Change::Began => executions::begin(connection, save).await,
         Change::Execution { message } => executions::update(connection, save, message).await,
-        Change::Plan { step, partitions } => partitions::replace(connection, instance_id, step, partitions).await,
+        Change::Plan { step, partitions } => {
+            dead_letters::supersede(connection, save, step).await?;
+            partitions::replace(connection, instance_id, step, partitions).await
+        }
         Change::Checkpoint { step, partition, checkpoint } => {
             partitions::save_checkpoint(connection, instance_id, step, *partition, checkpoint).await
         }
@@ -189,6 +192,9 @@ async fn write_change(connection: &mut Connection, save: &Save<'_>, change: &Cha
             attempts::close(connection, save, *serial, *ending, exit_code, message).await
         }
         Change::Letters { place, change } => dead_letters::change(connection, save, place, change).await,
+        Change::Lent(loan) => loans::lend(connection, instance_id, loan).await,
+        Change::Replayed { replay, letters } => loans::resolve(connection, instance_id, replay, letters).await,
+        Change::Returned { replay, read } => loans::take_back(connection, instance_id, replay, *read).await,
         Change::Event(_) => Ok(()),
     }
 }

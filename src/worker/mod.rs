@@ -24,11 +24,11 @@ pub use self::http::HttpControl;
 use self::{
     attempt::{Attempt, Halt},
     ledger::Ledger,
-    reporter::{Reporter, persist},
+    reporter::Reporter,
 };
 use crate::{
     connectors::Context,
-    protocol::{Control, ControlError, Failure, Outcome},
+    protocol::{Control, ControlError, Failure, Outcome, persist},
 };
 
 /// Runs attempts until there is none left, or until `stop`, which takes effect after the current chunk.
@@ -44,7 +44,7 @@ pub async fn run(
             tracing::info_span!("step", name = assignment.step.name, partition = assignment.checkpoint.partition);
         let stop = stop.child_token();
         let reporter = Arc::new(Reporter::new(control.clone(), assignment.attempt, stop.clone()));
-        let context = Arc::new(Context { assignment, environment: environment.clone() });
+        let context = Arc::new(Context { assignment, environment: environment.clone(), control: control.clone() });
         run_attempt(Arc::new(Attempt { context, reporter, stop })).instrument(span).await?;
     }
     Ok(())

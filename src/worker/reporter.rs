@@ -4,18 +4,17 @@
 //! known before a commit is waited for: the checkpoint that was found, dead letters, and a checkpoint that has no
 //! other home.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     connectors::{Error, Result},
-    protocol::{Control, ControlError, DeadLetter, Failure, Outcome, Progress, REPORT_INTERVAL, Reply, Report},
+    protocol::{
+        Control, ControlError, DeadLetter, Failure, Outcome, Progress, REPORT_INTERVAL, Reply, Report, persist,
+    },
 };
-
-const FIRST_RESEND: Duration = Duration::from_millis(100);
-const MAX_RESEND: Duration = Duration::from_secs(2);
 
 pub struct Reporter {
     control: Arc<dyn Control>,
@@ -34,21 +33,6 @@ struct Known {
     has_pending_letters: bool,
     /// Transactions rolled back since the last commit, which the next one counts.
     rollbacks: u64,
-}
-
-/// Sends a request until it gets through.
-pub async fn persist<T, F: Future<Output = Result<T, ControlError>>>(send: impl Fn() -> F) -> Result<T, ControlError> {
-    let mut failures = 0;
-    loop {
-        match send().await {
-            Err(error @ ControlError::Unavailable(_)) if failures == 0 => tracing::warn!("{error}; waiting for it"),
-            Err(ControlError::Unavailable(_)) => {}
-            answer => return answer,
-        }
-        failures += 1;
-        let delay = crate::protocol::backoff(FIRST_RESEND, failures, MAX_RESEND, &mut rand::rng());
-        tokio::time::sleep(delay).await;
-    }
 }
 
 impl Reporter {
@@ -81,10 +65,7 @@ impl Reporter {
     }
 
     pub async fn deliver(&self, report: Report) -> Result<Reply> {
-        persist(|| self.send(report.clone())).await.map_err(|error| match error {
-            ControlError::Revoked => Error::replaced(),
-            refusal => Error::fatal(refusal),
-        })
+        persist(|| self.send(report.clone())).await.map_err(Error::from)
     }
 
     pub fn has_resumed(&self) -> bool {
@@ -133,8 +114,11 @@ impl Reporter {
     }
 
     pub async fn finish(&self, outcome: Outcome) -> Result<(), ControlError> {
-        let progress = self.known.borrow().committed.clone();
-        let progress = progress.filter(|_| !self.known.borrow().is_in_doubt);
+        let mut progress = self.known.borrow().committed.clone();
+        // The checkpoint is at least this far, so a successor that finds it behind knows that it was tampered with.
+        if let Some(least) = progress.take_if(|_| self.known.borrow().is_in_doubt) {
+            let _ = persist(|| self.send(Report::Progress(least.clone()))).await;
+        }
         let finished = |outcome| Report::Finished { progress: progress.clone(), outcome };
         let answer = match persist(|| self.send(finished(outcome.clone()))).await {
             Err(refusal @ ControlError::Refused(_)) => {

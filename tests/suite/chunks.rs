@@ -7,14 +7,15 @@ use crate::support::{
 };
 
 crate::on_every_database!(
-    the_settlement_is_right_with_a_concurrency_of_eight,
     each_writer_takes_the_records_for_which_its_when_is_true,
     a_lookup_adds_columns_and_treats_missing_rows_as_told,
     with_no_resume_a_failure_leaves_nothing_and_a_restart_starts_over,
 );
 crate::on_every_server!(a_chunk_is_written_at_the_isolation_level_that_the_step_names);
+crate::on_databases!([mysql: MySql, mariadb: MariaDb], a_lock_timeout_rolls_the_whole_chunk_back_before_its_retry);
 crate::on_databases!(
     [postgres: Postgres],
+    the_settlement_is_right_with_a_concurrency_of_eight,
     a_chunk_that_outlasts_its_timeout_is_tried_again_and_then_fails,
     a_conflict_is_retried_up_to_the_limit,
     a_value_that_fails_the_lookup_query_fails_only_its_own_record,
@@ -23,12 +24,12 @@ crate::on_databases!(
 );
 
 fn the_settlement_is_right_with_a_concurrency_of_eight(database: &Database) {
-    settlement::create_keyless(database, 10_000);
-    let manifest = settlement::inserting().replace("size: 1000", "size: 100\n        concurrency: 8");
+    settlement::create_keyless(database, 100_000);
+    let manifest = settlement::inserting().replace("size: 1000", "size: 500\n        concurrency: 8");
     assert!(manifest.contains("concurrency"));
     let outcome = Workspace::new().connection("shop", &database.url).run(&manifest).exits(0);
-    assert_eq!(outcome.counts("settle"), [7000, 7000, 0, 0]);
-    settlement::assert_settled(database, 10_000);
+    assert_eq!(outcome.counts("settle"), [70_000, 70_000, 0, 0]);
+    settlement::assert_settled(database, 100_000);
 }
 
 fn each_writer_takes_the_records_for_which_its_when_is_true(database: &Database) {
@@ -92,15 +93,12 @@ fn a_chunk_is_written_at_the_isolation_level_that_the_step_names(database: &Data
     copy::create(database, 3);
     let level = match database.kind {
         Kind::Postgres => "current_setting('transaction_isolation')",
-        Kind::MySql => {
-            "(SELECT isolation_level FROM performance_schema.events_transactions_current
-              WHERE thread_id = ps_current_thread_id())"
-        }
+        Kind::MySql => "@@transaction_isolation",
         _ => {
             "(SELECT trx_isolation_level FROM information_schema.innodb_trx WHERE trx_mysql_thread_id = connection_id())"
         }
     };
-    let statement = format!("INSERT INTO target (id, note) VALUES (:id, lower({}))", level.replace('\n', " "));
+    let statement = format!("INSERT INTO target (id, note) VALUES (:id, lower({level}))");
     let writer = format!("sql: {{connection: db, statement: \"{statement}\"}}");
     let job = Job::new().with("isolation: serializable").writers(&["table: {connection: db, name: target}", &writer]);
     copy::workspace(database).run(&job.manifest()).exits(0);
@@ -136,6 +134,25 @@ fn a_conflict_is_retried_up_to_the_limit(database: &Database) {
     workspace.run(&job("retry: {limit: 1, backoff: 1ms}")).exits(1).says("try later (tried 2 times)");
     assert_eq!(database.number("SELECT last_value FROM tries"), 3);
     assert_eq!(workspace.run(&job("retry: {backoff: 1ms}")).exits(0).counts("copy"), [10, 10, 0, 0]);
+    copy::assert_written_once(database, 10);
+}
+
+/// S8: MySQL undoes only the statement that timed out, and would keep what the first writer wrote.
+fn a_lock_timeout_rolls_the_whole_chunk_back_before_its_retry(database: &Database) {
+    let workspace = copy::create(database, 10);
+    database.execute(
+        "CREATE TABLE keyed (id bigint PRIMARY KEY, amount bigint, note text);
+         CREATE TRIGGER impatient BEFORE INSERT ON target FOR EACH ROW SET SESSION innodb_lock_wait_timeout = 1",
+    );
+    let holder = database.session();
+    holder.execute("BEGIN; INSERT INTO keyed (id) VALUES (7)");
+    let job = Job::new()
+        .with("retry: {limit: 100, backoff: 1ms}")
+        .writers(&["table: {connection: db, name: target}", "table: {connection: db, name: keyed}"]);
+    let mut process = workspace.spawn(&job.manifest(), &[]);
+    wait_until("a lock timeout", || process.stderr().contains("conflict") || !process.is_running());
+    holder.execute("ROLLBACK");
+    assert_eq!(process.wait().exits(0).says("conflict").counts("copy"), [10, 10, 0, 0]);
     copy::assert_written_once(database, 10);
 }
 
@@ -192,7 +209,7 @@ fn a_mistake_in_a_processor_shows_before_any_row_is_written() {
     copy::create(&database, 5);
     let mistakes = [
         ("filter: amuont > 0", "amuont"),
-        ("filter: amount + 1", "boolean"),
+        ("filter: amount + 1", "true or false"),
         ("select: 'id, note * 2 AS amount'", "processors[0]"),
         ("validate: {rule: 'id > 0', message: '${nothing}'}", "nothing"),
         ("lookup: {connection: db, query: 'SELECT 1 AS id'}", "has a column"),

@@ -72,6 +72,7 @@ fn with_bad_rows_and_kills_each_row_is_written_or_filtered_or_a_dead_letter(data
     assert_eq!(database.count("target WHERE id % 10 = 0 OR id % 200 IN (1, 77)"), 0);
 }
 
+/// C1: a plain reread would miss a commit that is still in flight.
 fn a_commit_with_an_unknown_outcome_is_neither_lost_nor_repeated(database: &Database) {
     copy::create(database, 200);
     database.execute("UPDATE source SET amount = -1 WHERE id % 10 = 3");
@@ -109,6 +110,7 @@ fn dead_letters_of_a_commit_that_was_lost_are_void(database: &Database) {
     assert_eq!(copy::dead_ids(&workspace), [0; 0]);
 }
 
+/// C7: a restored target is behind what was reported.
 fn a_checkpoint_behind_what_was_reported_stops_the_step(database: &Database) {
     let workspace = copy::create(database, 100);
     database.execute("UPDATE source SET amount = -1 WHERE id IN (25, 75)");

@@ -13,6 +13,7 @@ mod chart;
 mod chunks;
 mod cluster;
 mod crashes;
+mod dead_letters;
 mod expressions;
 mod flows;
 mod project;

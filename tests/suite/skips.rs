@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    Database, Kind,
+    Database,
     copy::{self, Job},
 };
 
@@ -115,6 +115,7 @@ fn redacted_values_reach_no_dead_letter_message_or_repository(database: &Databas
     }
 }
 
+/// C10: the chunk stays one transaction while it is bisected.
 fn a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk(database: &Database) {
     let workspace = copy::create(database, 100);
     // Row 80 waits for this lock, and is reached only once the bad rows before it have been singled out.
@@ -138,6 +139,7 @@ fn a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk(database: &
     copy::assert_written_once(database, 97);
 }
 
+/// S8: it would fail at COMMIT, past every savepoint.
 fn a_row_that_breaks_a_deferred_constraint_is_skipped(database: &Database) {
     let workspace = copy::create(database, 30);
     database.execute(
@@ -147,11 +149,6 @@ fn a_row_that_breaks_a_deferred_constraint_is_skipped(database: &Database) {
          CREATE TABLE target (id bigint REFERENCES parents DEFERRABLE INITIALLY DEFERRED, amount bigint, note text)",
     );
     let outcome = workspace.run(&Job::new().with("size: 10").with("skip: {limit: 1}").manifest());
-    if database.kind == Kind::Sqlite {
-        // SQLite cannot check a deferred key early, so the row is not found: the step fails, and loses nothing.
-        assert_eq!(outcome.exits(1).says("FOREIGN KEY").counts("copy"), [10, 10, 0, 0]);
-    } else {
-        assert_eq!(outcome.exits(0).counts("copy"), [30, 29, 0, 1]);
-        assert_eq!(copy::dead_ids(&workspace), [13]);
-    }
+    assert_eq!(outcome.exits(0).counts("copy"), [30, 29, 0, 1]);
+    assert_eq!(copy::dead_ids(&workspace), [13]);
 }

@@ -51,6 +51,7 @@ fn statements_run_once_when_the_answer_to_their_commit_is_lost(database: &Databa
     }
 }
 
+/// C5: on MySQL, TRUNCATE commits in the middle of the step.
 fn a_statement_that_commits_by_itself_needs_at_least_once(database: &Database) {
     let workspace = copy::create(database, 5);
     let statements = ["DELETE FROM source WHERE id = 1", "TRUNCATE target", "INSERT INTO target SELECT * FROM source"];

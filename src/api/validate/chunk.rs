@@ -25,6 +25,13 @@ impl Checker<'_> {
                 }
                 (path.field("query"), self.sql(&path.field("query"), &sql.query, scope))
             }
+            Reader::DeadLetters(letters) => {
+                let path = path.field("deadLetters");
+                if step.partition.is_some() {
+                    self.refuse(&path, "cannot be partitioned; remove the step's `partition`");
+                }
+                return self.parameter_matches(&path, &letters.parameters, scope);
+            }
         };
         match step.partition.as_ref().map(|partitioning| &partitioning.by) {
             Some(Partitioner::Values(_) | Partitioner::Query(_)) => self.uses_partition(&path, &variables),

@@ -8,8 +8,8 @@ use super::{
 use crate::{
     api::{ChunkStep, ErrorClass, Skip, abridge},
     connectors::{Error, Malformed, RowError, Sources},
-    protocol::{Counts, DeadLetter, RAW_COLUMN, SkipPhase},
-    record::Value,
+    protocol::{Counts, DeadLetter, LetterColumn, RAW_COLUMN, SkipPhase},
+    record::{Type, Value},
     worker::{Halt, Reporter},
 };
 
@@ -61,7 +61,8 @@ impl<'a> Skips<'a> {
         loop {
             let mut bytes = 0;
             let fits = |letter: &&DeadLetter| {
-                let size = letter.item.iter().map(|(name, value)| name.len() + value.byte_size()).sum::<usize>();
+                let size = letter.item.iter().map(Value::byte_size).sum::<usize>()
+                    + letter.columns.iter().map(|column| size_of::<LetterColumn>() + column.name.len()).sum::<usize>();
                 let before = bytes;
                 bytes += size + letter.message.len();
                 before < REPORT_BYTES
@@ -108,14 +109,15 @@ impl<'a> Skips<'a> {
 
     fn unparsed(&self, malformed: &Malformed) -> DeadLetter {
         // Nothing tells where in the text the hidden columns are, nor which of them the message quotes.
-        let (raw, message, redacted) = match (self.redactor.is_active(), malformed.message.split_once('"')) {
-            (true, Some((start, _))) => (REDACTED, format!("{start}{REDACTED}"), vec![RAW_COLUMN.to_owned()]),
-            (true, None) => (REDACTED, malformed.message.clone(), vec![RAW_COLUMN.to_owned()]),
-            (false, _) => (malformed.raw.as_str(), malformed.message.clone(), Vec::new()),
+        let redacted = self.redactor.is_active();
+        let (raw, message) = match (redacted, malformed.message.split_once('"')) {
+            (true, Some((start, _))) => (REDACTED, format!("{start}{REDACTED}")),
+            (true, None) => (REDACTED, malformed.message.clone()),
+            (false, _) => (malformed.raw.as_str(), malformed.message.clone()),
         };
         DeadLetter {
-            item: vec![(RAW_COLUMN.to_owned(), raw.into())],
-            redacted,
+            columns: vec![LetterColumn { name: RAW_COLUMN.to_owned(), kind: Type::String, redacted }],
+            item: vec![raw.into()],
             position: abridge(&malformed.source, MAX_POSITION_BYTES),
             phase: SkipPhase::Read,
             class: ErrorClass::Parse,
@@ -125,16 +127,19 @@ impl<'a> Skips<'a> {
 
     fn letter(&self, phase: SkipPhase, error: &RowError) -> DeadLetter {
         let (source, origin) = (&self.batch.page.rows, error.origin as usize);
-        let (mut item, mut redacted) = (Vec::new(), Vec::new());
-        for (name, value) in source.schema().names().zip(source.row(origin)) {
-            let is_hidden = self.redactor.hides(name);
-            redacted.extend(is_hidden.then(|| name.to_owned()));
-            item.push((name.to_owned(), if is_hidden { REDACTED.into() } else { value.clone() }));
+        let (mut columns, mut item) = (Vec::new(), Vec::new());
+        for (column, value) in source.schema().columns.iter().zip(source.row(origin)) {
+            let redacted = self.redactor.hides(&column.name);
+            columns.push(LetterColumn { name: column.name.clone(), kind: column.kind, redacted });
+            item.push(if redacted { REDACTED.into() } else { value.clone() });
         }
+        let field = |index: usize| format!("{}={}", columns[index].name, item[index]);
         let position = match &self.batch.page.sources {
             Sources::Described(describe) => describe(error.origin),
-            Sources::Key(key) if key.is_empty() => name_by(item.iter().take(COLUMNS_FOR_NO_KEY)),
-            Sources::Key(key) => name_by(key.iter().map(|column| &item[*column])),
+            Sources::Key(key) if key.is_empty() => {
+                (0..item.len().min(COLUMNS_FOR_NO_KEY)).map(field).collect::<Vec<_>>().join(", ")
+            }
+            Sources::Key(key) => key.iter().copied().map(field).collect::<Vec<_>>().join(", "),
         };
         let mut message = error.message.clone();
         self.redactor.scrub(&mut message, source, origin);
@@ -142,12 +147,8 @@ impl<'a> Skips<'a> {
             self.redactor.scrub(&mut message, self.batch.rows(), index);
         }
         let (position, message) = (abridge(&position, MAX_POSITION_BYTES), abridge(&message, MAX_MESSAGE_BYTES));
-        DeadLetter { item, redacted, position, phase, class: error.class, message }
+        DeadLetter { columns, item, position, phase, class: error.class, message }
     }
-}
-
-fn name_by<'a>(fields: impl Iterator<Item = &'a (String, Value)>) -> String {
-    fields.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 fn failure(letter: &DeadLetter, advice: String) -> Halt {

@@ -49,13 +49,9 @@ fn sample_row(grammar: &mut Grammar) -> (Vec<Value>, String) {
 }
 
 fn evaluate(text: &str, schema: &Schema, row: &[Value]) -> Result<(Type, Value), ExprError> {
-    let expression = Expression::parse(text)?;
-    let compiled = expression.compile(schema, &Variables::new())?;
+    let compiled = Expression::parse(text)?.compile(schema, &Variables::new())?;
     let value = compiled.evaluate(row)?;
     assert!(value.is_null() || [Type::Null, value.kind()].contains(&compiled.kind()), "{text} is of another type");
-    if let Err(error) = expression.check(|_| None) {
-        panic!("{text} runs, but validation refuses it: {error}");
-    }
     Ok((compiled.kind(), value))
 }
 
@@ -93,7 +89,11 @@ fn an_expression_gives_the_answer_of_postgresql_or_an_error() {
             let used = schema.names().zip(&row).filter(|(name, _)| case.contains(name));
             let given: String = used.map(|(name, value)| format!(" {name}={:?}", value.to_string())).collect();
             let report = |ours: &str| format!("{case}\n   given{given}\n   ours {ours:?}, theirs {answer:?}");
-            match (evaluate(case, &schema, &row), answer[0].as_str()) {
+            let ours = evaluate(case, &schema, &row);
+            if let Some(Err(error)) = ours.is_ok().then(|| Expression::parse(case)?.check(|_| None)) {
+                different.push(report(&format!("it runs, but validation refuses it: {error}")));
+            }
+            match (ours, answer[0].as_str()) {
                 (Err(_), "error") => {}
                 (Err(error), _) => only_theirs.push(report(&error.to_string())),
                 (Ok((_, value)), "error") => only_ours.push(report(&value.to_string())),
@@ -111,13 +111,12 @@ fn an_expression_gives_the_answer_of_postgresql_or_an_error() {
     let total = starts.len();
     let (refused, lenient) = (only_theirs.len(), only_ours.len());
     println!("{total} cases: {agreed} same answers, {refused} errors only here, {lenient} only in PostgreSQL");
-    std::fs::write("/tmp/expr-theirs.txt", only_theirs.join("\n")).unwrap();
-    std::fs::write("/tmp/expr-ours.txt", only_ours.join("\n")).unwrap();
+    println!("Errors only here:\n{}\nErrors only in PostgreSQL:\n{}", only_theirs.join("\n"), only_ours.join("\n"));
     assert!(different.is_empty(), "{} different answers:\n{}", different.len(), different.join("\n"));
     assert!(untested.is_empty(), "these never gave a value: {untested:?}");
     assert!(agreed > total * 3 / 4, "too few cases gave an answer");
-    assert!(refused < total / 20, "too many errors where PostgreSQL answers:\n{}", only_theirs.join("\n"));
-    assert!(lenient < total / 100, "too many answers where PostgreSQL has none:\n{}", only_ours.join("\n"));
+    assert!(refused < total / 20, "too many errors where PostgreSQL answers");
+    assert!(lenient < total / 100, "too many answers where PostgreSQL has none");
 }
 
 const DEBRIS: [&str; 24] = [

@@ -166,7 +166,7 @@ impl Simulation {
                         state.counts().skipped(),
                         "letters of {name}: {context}"
                     );
-                    assert_eq!(self.tables.count(&format!("{letters} AND state <> 'confirmed'")), 0, "{context}");
+                    assert_eq!(self.tables.count(&format!("{letters} AND state <> 'open'")), 0, "{context}");
                 }
                 StepPhase::Skipped => assert_eq!(rows, 0, "{context}"),
                 StepPhase::Failed => assert!(self.graph.spec.step(name).unwrap().continue_on_failure, "{context}"),

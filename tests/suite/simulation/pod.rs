@@ -108,7 +108,7 @@ impl Pod {
             let (phase, class) = (SkipPhase::Write, ErrorClass::Data);
             let letter = DeadLetter {
                 item: Vec::new(),
-                redacted: Vec::new(),
+                columns: Vec::new(),
                 position: "id=1".into(),
                 phase,
                 class,

@@ -41,6 +41,7 @@ fn start_and_block(database: &Database) -> (Workspace, Process, Session) {
     (workspace, process, blocker)
 }
 
+/// C2: no timeout of the server ends a frozen session.
 fn a_frozen_predecessor_that_holds_locks_is_cut_off(database: &Database) {
     let (_workspace, frozen, blocker) = start_and_block(database);
     frozen.signal("STOP");
@@ -51,6 +52,7 @@ fn a_frozen_predecessor_that_holds_locks_is_cut_off(database: &Database) {
     assert_written_once(database, 500);
 }
 
+/// C2: no timeout of the server ends a frozen session.
 fn a_predecessor_that_may_not_be_ended_is_named(database: &Database) {
     let (_workspace, _running, _blocker) = start_and_block(database);
     let user = User::create(database);
@@ -58,13 +60,14 @@ fn a_predecessor_that_may_not_be_ended_is_named(database: &Database) {
     user.workspace().run(&in_hundreds()).exits(1).says("of an earlier worker still holds this partition");
 }
 
+/// C8: a late worker must not start from zero.
 fn a_deleted_checkpoint_is_never_recreated_by_a_commit(database: &Database) {
     let (workspace, late, blocker) = start_and_block(database);
     database.execute("DELETE FROM tranche_checkpoint");
     blocker.execute("ROLLBACK");
     late.wait().exits(1).says("has been deleted");
-    assert_eq!(database.count("tranche_checkpoint"), 0);
-    workspace.run(&in_hundreds()).exits(1);
+    assert_eq!(database.count("tranche_checkpoint WHERE sequence_number > 0"), 0);
+    workspace.run(&in_hundreds()).exits(1).says("2 were reported");
     assert_written_once(database, 200);
 }
 
@@ -76,6 +79,7 @@ fn advised(workspace: &Workspace, manifest: &str, start: &str, end: &str) -> Str
     statement[..statement.rfind(end).unwrap() + end.len()].to_owned()
 }
 
+/// C6: a new repository must not write everything again, nor skip it.
 fn a_lost_repository_goes_on_from_the_checkpoints_of_the_same_plan_only(database: &Database) {
     let in_parts = |parts| Job::new().with("size: 10").partitions(parts).manifest();
     let first = copy::create(database, 100);
@@ -90,6 +94,7 @@ fn a_lost_repository_goes_on_from_the_checkpoints_of_the_same_plan_only(database
     assert_written_once(database, 100);
 }
 
+/// C6: a new repository must not write everything again, nor skip it.
 fn checkpoints_are_not_adopted_beside_an_empty_target(database: &Database) {
     copy::create(database, 10).run(&in_hundreds()).exits(0);
     database.execute("DELETE FROM target");
@@ -99,6 +104,7 @@ fn checkpoints_are_not_adopted_beside_an_empty_target(database: &Database) {
     assert_written_once(database, 10);
 }
 
+/// C7: a restored target is behind what was reported.
 fn a_restart_stops_when_the_target_has_lost_a_finished_step(database: &Database) {
     let workspace = copy::create(database, 0);
     let steps = "{name: first, sql: {connection: db, statements: ['INSERT INTO target (id) VALUES (1)']}},
@@ -108,6 +114,7 @@ fn a_restart_stops_when_the_target_has_lost_a_finished_step(database: &Database)
     workspace.run(&copy::manifest("two", steps)).exits(1).says("restored from a backup");
 }
 
+/// C3: `CREATE TABLE IF NOT EXISTS` fails in a race, and without the right to create.
 fn workers_that_race_to_create_the_named_checkpoint_table_all_succeed(database: &Database) {
     let manifest = Job::new().partitions(8).manifest().replace("name: db,", "name: db, checkpointTable: marks,");
     copy::create(database, 80).run(&manifest).exits(0);
@@ -115,6 +122,7 @@ fn workers_that_race_to_create_the_named_checkpoint_table_all_succeed(database: 
     assert!(database.try_query("SELECT 1 FROM tranche_checkpoint").is_err());
 }
 
+/// C3: `CREATE TABLE IF NOT EXISTS` fails in a race, and without the right to create.
 fn a_user_who_may_not_create_the_checkpoint_table_is_given_its_definition(database: &Database) {
     copy::create(database, 10);
     let user = User::create(database);
@@ -131,6 +139,7 @@ fn a_user_who_may_not_create_the_checkpoint_table_is_given_its_definition(databa
     assert_written_once(database, 10);
 }
 
+/// C4: rows must survive, or roll back, together with their checkpoint.
 fn a_table_that_would_not_commit_with_the_checkpoint_is_refused(database: &Database) {
     let workspace = copy::create(database, 10);
     let (change, reason) =
@@ -139,10 +148,13 @@ fn a_table_that_would_not_commit_with_the_checkpoint_is_refused(database: &Datab
     workspace.run(&in_hundreds()).exits(1).says(reason);
     assert_eq!(database.count("target"), 0);
     workspace.run(&Job::new().with("delivery: atLeastOnce").manifest()).exits(0);
-    database.execute(&format!("ALTER TABLE tranche_checkpoint {change}"));
+    // The table's own key is too long for MyISAM.
+    database.execute("CREATE TABLE marks AS SELECT * FROM tranche_checkpoint; DROP TABLE tranche_checkpoint");
+    database.execute(&format!("ALTER TABLE marks {change}; ALTER TABLE marks RENAME TO tranche_checkpoint"));
     workspace.run(&Job::new().named("other").manifest()).exits(1).says("the checkpoint table").says(reason);
 }
 
+/// C4: rows must survive, or roll back, together with their checkpoint.
 fn commits_are_synchronous_whatever_the_default(database: &Database) {
     let workspace = copy::create(database, 3);
     database.execute(&format!(

@@ -41,10 +41,11 @@ fn a_large_source_is_split_by_a_sample(database: &Database) {
     assert!(sizes(database).iter().all(|size| (17_000..23_000).contains(size)), "{:?}", sizes(database));
 }
 
+/// S10: NULL bounds must not read nothing, or everything.
 fn ranges_and_hashes_of_any_type_have_a_home_for_every_row(database: &Database) {
     copy::create(database, 90);
     database.execute(
-        "ALTER TABLE source ADD day date; ALTER TABLE source ADD price decimal(8, 2); ALTER TABLE source ADD nothing int;
+        "ALTER TABLE source ADD day date; ALTER TABLE source ADD price decimal(8, 2); ALTER TABLE source ADD unset int;
          UPDATE source SET amount = id - 45, price = id / 4.0, note = substr('the quick brown fox jumps', 1 + length(note), 3),
            day = CASE WHEN id < 30 THEN date('2026-01-01') WHEN id < 60 THEN date('2026-01-02') ELSE date('2026-03-01') END;
          UPDATE source SET note = 'Fox' WHERE id % 3 = 0; UPDATE source SET note = 'zebra' WHERE id % 4 = 0;
@@ -55,7 +56,7 @@ fn ranges_and_hashes_of_any_type_have_a_home_for_every_row(database: &Database) 
         ("range", "note", "id", 2),
         ("range", "day", "day, id", 2),
         ("range", "price", "price", 3),
-        ("range", "nothing", "id", 1),
+        ("range", "unset", "id", 1),
         ("hash", "amount", "id", 3),
         ("hash", "price", "id", 3),
     ] {
@@ -66,6 +67,7 @@ fn ranges_and_hashes_of_any_type_have_a_home_for_every_row(database: &Database) 
     }
 }
 
+/// S10: NULL bounds must not read nothing, or everything.
 fn an_empty_source_gives_no_partitions_and_a_completed_step(database: &Database) {
     copy::create(database, 0);
     let outcome = run_split(database, Job::new(), "range: {column: id, gridSize: 8}");

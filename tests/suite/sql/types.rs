@@ -162,6 +162,7 @@ fn a_value_that_a_column_would_change_is_a_data_error(database: &Database) {
     }
 }
 
+/// S11: SQLite holds decimals as floats.
 fn sqlite_floats_are_read_as_the_decimals_that_their_column_declares(database: &Database) {
     database.execute(
         "CREATE TABLE source (id int, price numeric(12, 2)); CREATE TABLE target (id int, triple text);

@@ -27,6 +27,7 @@ fn statement(text: &str) -> String {
     format!("sql: {{connection: db, statement: {}}}", serde_json::json!(text))
 }
 
+/// S5: one statement may not upsert a key twice on PostgreSQL.
 fn an_upsert_inserts_new_keys_and_updates_old_ones_and_the_last_of_a_key_wins(database: &Database) {
     let workspace = copy::create(database, 30);
     database.execute("CREATE TABLE keyed (code int UNIQUE, id int, kept int); INSERT INTO keyed VALUES (3, 0, 7)");
@@ -37,6 +38,7 @@ fn an_upsert_inserts_new_keys_and_updates_old_ones_and_the_last_of_a_key_wins(da
     assert_eq!(database.count("keyed WHERE code IS NULL"), 6);
 }
 
+/// S5: one statement may not upsert a key twice on PostgreSQL.
 fn the_last_wins_among_keys_that_only_the_database_takes_for_equal(database: &Database) {
     let workspace = copy::create(database, 4);
     let code = match database.kind {
@@ -54,6 +56,7 @@ fn the_last_wins_among_keys_that_only_the_database_takes_for_equal(database: &Da
     assert_eq!(database.lines("SELECT id FROM keyed ORDER BY code"), ["4", "3"]);
 }
 
+/// S6: MySQL's upsert matches any unique index.
 fn an_upsert_never_overwrites_a_row_that_has_another_key(database: &Database) {
     let workspace = copy::create(database, 3);
     database.execute(
@@ -75,7 +78,7 @@ fn an_upsert_key_must_be_a_unique_key(database: &Database) {
     assert_eq!(database.count("keyed"), 0);
 }
 
-/// Transactions that take their locks in one order cannot deadlock.
+/// S7: transactions that take their locks in one order cannot deadlock.
 fn a_chunk_is_upserted_in_the_order_of_its_key(database: &Database) {
     let workspace = copy::create(database, 9);
     let counter = match database.kind {

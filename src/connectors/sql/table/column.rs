@@ -25,6 +25,8 @@ pub struct TableColumn {
     limit: Limit,
     /// SQLite turns text in this column into a number where it can.
     coerces_text: bool,
+    /// SQLite keeps this column's decimals as text, in which 1.5 and 1.50 would be two keys.
+    padded_to: Option<u8>,
     /// The database may take values for equal that differ, by their case for instance.
     pub collated: bool,
     pub postgres: PostgresColumn,
@@ -48,6 +50,7 @@ impl TableColumn {
             kind,
             limit,
             coerces_text: false,
+            padded_to: None,
             collated: matches!(kind, Type::String | Type::Opaque | Type::Json | Type::Null),
             postgres: PostgresColumn::default(),
         }
@@ -106,14 +109,15 @@ impl TableColumn {
     pub fn sqlite(name: &str, declared: &str) -> TableColumn {
         let SqliteType { kind, scale, keeps_text } = SqliteType::declared(declared);
         let limit = scale.map_or(Limit::None, |scale| Limit::DecimalPlaces(scale.into()));
-        TableColumn { coerces_text: !keeps_text, ..TableColumn::new(Dialect::Sqlite, name, kind, limit) }
+        let padded_to = scale.filter(|_| keeps_text);
+        TableColumn { coerces_text: !keeps_text, padded_to, ..TableColumn::new(Dialect::Sqlite, name, kind, limit) }
     }
 
     /// The value as this column must be given it, if that is not as it is.
     #[inline]
     pub fn fit(&self, value: &Value) -> Result<Option<Value>, DbError> {
         if value.kind() == self.kind || value.is_null() {
-            return self.check(value).map(|()| None);
+            return self.check(value).map(|()| self.padded(value));
         }
         let converted = match (convert_exactly(value, self.kind), value) {
             (Ok(converted), _) => converted,
@@ -124,7 +128,13 @@ impl TableColumn {
             }
             (Err(error), _) => return Err(error),
         };
-        self.check(&converted).map(|()| Some(converted))
+        self.check(&converted).map(|()| self.padded(&converted).or(Some(converted)))
+    }
+
+    #[inline]
+    fn padded(&self, value: &Value) -> Option<Value> {
+        let (Some(scale), Value::Decimal(decimal)) = (self.padded_to, value) else { return None };
+        decimal.round(scale.into()).ok().map(Value::Decimal)
     }
 
     fn takes_opaque_text(&self) -> bool {
