@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use super::{Error, Result};
+use super::{Error, Result, sql::Spares};
 use crate::{
     api::{Connection, Credential},
     protocol::{Assignment, Control},
@@ -14,6 +14,8 @@ pub struct Context {
     /// Given by `tranche run`. It wins over the process's environment.
     pub environment: BTreeMap<String, String>,
     pub control: Arc<dyn Control>,
+    /// Shared by all the attempts of one worker.
+    pub spares: Spares,
 }
 
 impl Context {

@@ -27,7 +27,7 @@ use self::{
     reporter::Reporter,
 };
 use crate::{
-    connectors::Context,
+    connectors::{Context, sql::Spares},
     protocol::{Control, ControlError, Failure, Outcome, persist},
 };
 
@@ -38,13 +38,15 @@ pub async fn run(
     environment: BTreeMap<String, String>,
     stop: CancellationToken,
 ) -> Result<(), ControlError> {
+    let spares = Spares::default();
     while let Some(claimed) = stop.run_until_cancelled(persist(|| control.claim())).await {
         let Some(assignment) = claimed? else { break };
         let span =
             tracing::info_span!("step", name = assignment.step.name, partition = assignment.checkpoint.partition);
         let stop = stop.child_token();
         let reporter = Arc::new(Reporter::new(control.clone(), assignment.attempt, stop.clone()));
-        let context = Arc::new(Context { assignment, environment: environment.clone(), control: control.clone() });
+        let (environment, control, spares) = (environment.clone(), control.clone(), spares.clone());
+        let context = Arc::new(Context { assignment, environment, control, spares });
         run_attempt(Arc::new(Attempt { context, reporter, stop })).instrument(span).await?;
     }
     Ok(())
@@ -57,10 +59,10 @@ async fn run_attempt(attempt: Arc<Attempt>) -> Result<(), ControlError> {
         outcome = AssertUnwindSafe(attempt.run()).catch_unwind() => outcome,
         _ = heartbeat.join_next() => return Err(ControlError::Revoked),
     };
-    heartbeat.shutdown().await;
     let outcome = outcome.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
         Outcome::Crashed(Failure::unclassed(format!("the worker panicked: {}", text.unwrap_or("see its log"))))
     });
+    // The heartbeat goes on, in case this report has gone to a replica that no longer answers.
     attempt.reporter.finish(outcome).await
 }

@@ -7,19 +7,20 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::batches;
 use super::per_record::PerRecord;
 use super::source::Source;
-use super::{batches, connect};
+use super::spares::{Loan, Use};
 use crate::api;
 use crate::connectors::{Context, Error, Lookup, Result};
-use crate::db::{Connection, Dialect, Query};
+use crate::db::{Dialect, Query};
 use crate::record::{Chunk, Schema, Value};
 
 /// Planning a UNION costs more for each branch the more there are.
 const MOST_BRANCHES: usize = 64;
 
 pub async fn open_lookup(context: &Arc<Context>, spec: &api::Lookup, input: &Arc<Schema>) -> Result<Box<dyn Lookup>> {
-    let mut connection = connect(context, &spec.connection).await?;
+    let mut connection = Loan::open(context, &spec.connection, Use::Reading).await?;
     let query = PerRecord::new(&spec.query, connection.dialect(), input, &context.assignment.variables)?;
     let schema = Arc::new(Source::describe(&mut connection, query.example()).await?.schema);
     let lateral = match connection.dialect() {
@@ -30,7 +31,7 @@ pub async fn open_lookup(context: &Arc<Context>, spec: &api::Lookup, input: &Arc
 }
 
 struct BatchedLookup {
-    connection: Connection,
+    connection: Loan,
     query: PerRecord,
     /// On PostgreSQL, the query as it is joined to the records.
     lateral: Option<String>,
@@ -91,6 +92,7 @@ impl Lookup for BatchedLookup {
             }
             first += count;
         }
+        self.connection.rest();
         Ok(found)
     }
 }

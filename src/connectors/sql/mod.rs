@@ -14,6 +14,7 @@ mod per_record;
 mod reader;
 mod session;
 mod source;
+mod spares;
 mod statement;
 mod statement_writer;
 mod table;
@@ -22,6 +23,7 @@ pub use lookup::open_lookup;
 pub use partitioner::partition;
 pub use reader::open_reader;
 pub use session::open_database;
+pub use spares::Spares;
 
 use super::{Context, Error, Result};
 use crate::api::Credential;

@@ -9,14 +9,14 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
+use super::comma_separated;
 use super::cursor::{Batch, Cursor, read_batch};
 use super::keyset::{Keyset, Stretch};
 use super::source::Source;
+use super::spares::{Loan, Use};
 use super::statement::{self, Statement};
-use super::{comma_separated, connect};
 use crate::api::{ReadMode, SqlReader};
 use crate::connectors::{Context, Error, Limit, Page, Reader, Result, Sources};
-use crate::db::Connection;
 use crate::record::{Chunk, Schema, Type, Value};
 
 /// Rows of one key are held in memory and committed together.
@@ -33,7 +33,7 @@ struct Position {
 pub async fn open_reader(context: &Arc<Context>, spec: &SqlReader, position: Option<&Json>) -> Result<Box<dyn Reader>> {
     let assignment = &context.assignment;
     let resumes = assignment.step.chunk().is_none_or(|chunk| chunk.resume);
-    let mut connection = connect(context, &spec.connection).await?;
+    let mut connection = Loan::open(context, &spec.connection, Use::Reading).await?;
     let sql = statement::parse(&spec.query)?;
     let statement = Statement::new(&sql, connection.dialect())?;
     let source = Source::describe(&mut connection, statement.bind(&assignment.variables)?).await?;
@@ -51,7 +51,7 @@ pub async fn open_reader(context: &Arc<Context>, spec: &SqlReader, position: Opt
         Supply::Pages(Box::new(Pages { connection, in_nulls: false, rows_that_fit: usize::MAX }))
     } else {
         let query = keyset.query(start.after.as_deref().map_or(Stretch::All, Stretch::After), None)?;
-        Supply::Cursor(Cursor::open(connection, query, keyset.width).await?)
+        Supply::Cursor(Cursor::open(connection.into(), query, keyset.width).await?)
     };
     Ok(Box::new(QueryReader { schema, keyset, supply, held: Batch::default(), position: resumes.then_some(start) }))
 }
@@ -90,7 +90,7 @@ enum Supply {
 }
 
 struct Pages {
-    connection: Connection,
+    connection: Loan,
     /// Every row with a value in the first key column has been read, and those with NULL sort last.
     in_nulls: bool,
     /// Learnt when a page's bytes ran out before its rows, to not ask for rows that are then thrown away.
@@ -167,6 +167,7 @@ impl QueryReader {
                 let mut rows = pages.connection.stream(&self.keyset.query(stretch, Some(asked))?).await?;
                 self.held = read_batch(&mut rows, width, Limit { rows: asked, ..limit }, least).await?;
                 rows.finish().await?;
+                pages.connection.rest();
                 let count = self.held.values.len() / width;
                 pages.rows_that_fit = match count < asked && !self.held.last {
                     true => count.next_power_of_two() / 2,

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::checkpoint::CheckpointRow;
+use super::schema_of;
+use super::spares::{Loan, Use};
 use super::statement::{self, Statement};
 use super::statement_writer::StatementWriter;
 use super::table::TableWriter;
-use super::{connect, schema_of};
 use crate::api::{Delivery, Isolation, Target};
 use crate::connectors::{Checkpoint, Context, Database, Error, Result, Savepoint};
-use crate::db::{Connection, Dialect};
+use crate::db::Dialect;
 use crate::protocol::CheckpointId;
 use crate::record::{Chunk, Schema};
 
 pub async fn open_database(context: &Arc<Context>, connection_name: &str) -> Result<Box<dyn Database>> {
     Ok(Box::new(Session {
-        connection: connect(context, connection_name).await?,
+        connection: Loan::open(context, connection_name, Use::Writing).await?,
         context: context.clone(),
         name: connection_name.to_owned(),
         isolation: None,
@@ -30,7 +31,7 @@ pub async fn open_database(context: &Arc<Context>, connection_name: &str) -> Res
 pub struct Session {
     context: Arc<Context>,
     name: String,
-    connection: Connection,
+    connection: Loan,
     /// The session's level, once it has been set.
     isolation: Option<Isolation>,
     /// Whether the open transaction is looking for its bad rows.
@@ -107,7 +108,9 @@ impl Database for Session {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        Ok(self.connection.commit().await?)
+        self.connection.commit().await?;
+        self.connection.rest();
+        Ok(())
     }
 
     async fn rollback(&mut self) -> Result<()> {
@@ -158,6 +161,9 @@ impl Database for Session {
     async fn execute(&mut self, statement: &str) -> Result<u64> {
         let sql = statement::parse(statement)?;
         let statement = Statement::new(&sql, self.connection.dialect())?;
+        if !statement.changes_rows() {
+            self.connection.spoil();
+        }
         let count = self.connection.run(&statement.bind(&self.context.assignment.variables)?).await?;
         Ok(if statement.changes_rows() { count } else { 0 })
     }

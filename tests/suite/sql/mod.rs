@@ -4,6 +4,7 @@ mod checkpoints;
 mod connections;
 mod partitions;
 mod reading;
+mod reuse;
 mod types;
 mod writing;
 
