@@ -5,6 +5,7 @@
 //! die between any two actions, and two of them may work on one run.
 
 mod admission;
+mod errands;
 mod reconcile;
 mod workers;
 
@@ -48,6 +49,7 @@ pub struct Coordinator {
     policy: Policy,
     clock: Clock,
     lanes: Vec<Mutex<Lane>>,
+    errands: Mutex<Vec<errands::Errand>>,
     changed: Notify,
 }
 
@@ -73,7 +75,7 @@ impl Coordinator {
         let mut seeds = StdRng::seed_from_u64(seed);
         let lanes =
             (0..LANES).map(|_| Mutex::new(Lane { definition: None, random: StdRng::from_rng(&mut seeds) })).collect();
-        Self { repository, policy, clock, lanes, changed: Notify::new() }
+        Self { repository, policy, clock, lanes, errands: Mutex::default(), changed: Notify::new() }
     }
 
     pub fn repository(&self) -> &Repository {
@@ -84,7 +86,7 @@ impl Coordinator {
         (self.clock)()
     }
 
-    /// Waits until a worker has changed a run through this process. It has one listener.
+    /// Waits until a worker has ended its work through this process. It has one listener.
     pub async fn changed(&self) {
         self.changed.notified().await;
     }
@@ -93,14 +95,22 @@ impl Coordinator {
     async fn update<T>(
         &self,
         instance_id: i64,
+        decide: impl FnMut(&mut Planner<'_>) -> T,
+    ) -> Result<Option<(T, Snapshot)>> {
+        self.update_in(&mut *self.lane(instance_id).lock().await, instance_id, decide).await
+    }
+
+    async fn update_in<T>(
+        &self,
+        lane: &mut Lane,
+        instance_id: i64,
         mut decide: impl FnMut(&mut Planner<'_>) -> T,
     ) -> Result<Option<(T, Snapshot)>> {
-        let mut lane = self.lane(instance_id).lock().await;
         loop {
             let Some(stored) = self.repository.run_load(instance_id).await? else { return Ok(None) };
-            let definition = self.definition_of(&mut lane, &stored.run).await?;
+            let definition = self.definition_of(lane, &stored.run).await?;
             let (run, revision) = (stored.run, Some(stored.revision));
-            if let Some(saved) = self.decide_and_save(&mut lane, definition, run, revision, &mut decide).await? {
+            if let Some(saved) = self.decide_and_save(lane, definition, run, revision, &mut decide).await? {
                 return Ok(Some(saved));
             }
         }

@@ -26,10 +26,10 @@ impl From<RepositoryError> for ControlError {
 
 impl Coordinator {
     pub async fn claim(&self, caller: &WorkerIdentity) -> Result<Option<Assignment>, ControlError> {
-        let claim = |planner: &mut Planner<'_>| {
+        let claim = |planner: &mut Planner<'_>, caller: &WorkerIdentity| {
             let attempt = planner.claim(caller.worker, &caller.claimant)?;
             let key = job_key(&planner.definition().parameters);
-            Some((planner.assignment(&attempt, key, self.repository.uuid().to_owned())?, attempt))
+            Some((planner.assignment(&attempt, key, caller.repository.clone())?, attempt))
         };
         let Some((assignment, attempt)) = self.update_for(caller, claim).await? else { return Ok(None) };
         let Some(index) = attempt.partition else { return Ok(Some(assignment)) };
@@ -39,32 +39,36 @@ impl Coordinator {
     }
 
     pub async fn report(&self, caller: &WorkerIdentity, attempt: u64, report: Report) -> Result<Reply, ControlError> {
-        let take = |planner: &mut Planner<'_>| {
+        let take = move |planner: &mut Planner<'_>, caller: &WorkerIdentity| {
             let loan = if let Report::Borrow(request) = &report { planner.loan(attempt, request) } else { None };
-            (planner.report(attempt, &caller.claimant, report.clone()), loan)
+            let reply = planner.report(attempt, &caller.claimant, report.clone());
+            (reply, loan, planner.run().attempts.iter().any(|attempt| attempt.worker == caller.worker))
         };
-        let (reply, loan) = self.update_for(caller, take).await?;
+        let (reply, loan, goes_on) = self.update_for(caller, take).await?;
         if let (Ok(_), Some(loan)) = (&reply, loan) {
             let letters = self.repository.loan_load(caller.instance_id, &loan).await?;
             return letters.map(Reply::Letters).map_err(ControlError::Refused);
         }
-        if matches!(report, Report::Finished { .. }) {
+        // A worker that has been given its next partition leaves nothing urgent to do.
+        if reply.is_ok() && !goes_on {
             self.changed.notify_one();
         }
         reply.map_err(|_| ControlError::Revoked)
     }
 
     /// Lets a worker at the run only if that is in its own namespace and repository.
-    async fn update_for<T>(
+    async fn update_for<T: Send + Sync + 'static>(
         &self,
         caller: &WorkerIdentity,
-        mut decide: impl FnMut(&mut Planner<'_>) -> T,
+        decide: impl Fn(&mut Planner<'_>, &WorkerIdentity) -> T + Send + Sync + 'static,
     ) -> Result<T, ControlError> {
         if caller.repository != self.repository.uuid() {
             return Err(ControlError::Revoked);
         }
-        let guarded =
-            |planner: &mut Planner<'_>| (planner.definition().namespace == caller.namespace).then(|| decide(planner));
-        self.update(caller.instance_id, guarded).await?.and_then(|(answer, _)| answer).ok_or(ControlError::Revoked)
+        let (instance_id, caller) = (caller.instance_id, caller.clone());
+        let guarded = move |planner: &mut Planner<'_>| {
+            (planner.definition().namespace == caller.namespace).then(|| decide(planner, &caller))
+        };
+        self.update_together(instance_id, guarded).await?.flatten().ok_or(ControlError::Revoked)
     }
 }

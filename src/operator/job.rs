@@ -8,7 +8,7 @@ use k8s_openapi::{
         batch::v1::Job,
         core::v1::{Container, PodTemplateSpec},
     },
-    apimachinery::pkg::api::resource::Quantity,
+    apimachinery::pkg::{api::resource::Quantity, apis::meta::v1::OwnerReference},
 };
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::{Value as Json, json};
@@ -78,12 +78,15 @@ impl JobBuilder<'_> {
                 .filter(|(key, _)| key.starts_with("kueue.x-k8s.io/"))
                 .map(|(key, value)| (key.clone(), value.clone())),
         );
+        // So that `kubectl delete --cascade=foreground` waits for the workers.
+        let owner = self.owner.controller_owner_ref(&());
+        let owner = owner.map(|owner| OwnerReference { block_owner_deletion: Some(true), ..owner });
         Ok(serde_json::from_value(json!({
             "metadata": {
                 "name": self.name(),
                 "labels": labels,
                 "annotations": annotations,
-                "ownerReferences": [self.owner.controller_owner_ref(&())],
+                "ownerReferences": [owner],
             },
             "spec": {
                 // The operator retries, with a new Job: native retries are slow, and cannot raise memory.

@@ -97,7 +97,7 @@ async fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
 #[async_trait]
 impl Control for HttpControl {
     async fn claim(&self) -> Result<Option<Assignment>, ControlError> {
-        self.post(CLAIM_PATH, Vec::new(), REQUEST_TIMEOUT).await
+        self.post(CLAIM_PATH, Vec::new(), HEARTBEAT_TIMEOUT).await
     }
 
     async fn report(&self, attempt: u64, report: Report) -> Result<Reply, ControlError> {
