@@ -18,6 +18,7 @@ fn object(rendered: &Outcome, kind: &str) -> Value {
     objects.find(|object| object["kind"] == kind).unwrap_or_default()
 }
 
+/// K11
 #[test]
 fn sqlite_gets_one_pod_at_a_time_and_a_volume_that_is_kept() {
     let Some(rendered) =
@@ -45,6 +46,7 @@ fn several_replicas_get_a_disruption_budget_and_no_volume() {
     assert_eq!(object(&rendered, "CustomResourceDefinition"), Value::Null);
 }
 
+/// K11
 #[test]
 fn wrong_values_are_refused_with_the_reason() {
     for (values, reason) in [

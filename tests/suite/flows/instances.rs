@@ -23,6 +23,7 @@ fn a_settlement_completes_once_and_spring_batchs_rows_agree_with_it(repository: 
     assert_eq!(repository.count("BATCH_STEP_EXECUTION_CONTEXT"), 9);
 }
 
+/// K11
 fn a_repository_from_a_newer_release_is_used_as_it_is(repository: &Database) {
     let workspace = Workspace::new().repository(repository);
     let job = manifest("\n  steps: [{name: only, check: {rule: 'true'}}]");

@@ -4,6 +4,7 @@
 //! pods, their target and the clock are a model. `TRANCHE_TEST_SCHEDULES` says how many seeds to run, from
 //! `TRANCHE_TEST_SEED`.
 
+mod backoff;
 mod graph;
 mod pod;
 mod world;

@@ -30,6 +30,7 @@ fn the_built_in_roles_extend_to_batch_jobs() {
     }
 }
 
+/// K3
 #[test]
 fn a_token_is_good_only_for_its_own_pods_attempt_and_only_while_that_lasts() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };

@@ -24,6 +24,7 @@ fn a_wrong_field_type_or_name_is_refused_at_apply() {
     assert_eq!(names(&tenant.batch_jobs()), [""; 0]);
 }
 
+/// K4
 #[test]
 fn a_mistake_that_gets_past_apply_is_in_the_status_starts_no_pod_and_stalls_nobody_else() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
@@ -33,10 +34,10 @@ fn a_mistake_that_gets_past_apply_is_in_the_status_starts_no_pod_and_stalls_nobo
     tenant.apply(&template);
     // Too large for the field's type, so this one cannot even be decoded.
     let mut undecodable = sql_job("undecodable", "SELECT 1");
-    undecodable["spec"]["steps"][0]["timeout"] = json!("99999999999999999999999h");
+    undecodable["spec"]["restarts"] = json!(1_u64 << 40);
     tenant.apply(&undecodable);
 
-    for (job, cause) in [("settlement", "rounded"), ("template", "podTemplate"), ("undecodable", "timeout")] {
+    for (job, cause) in [("settlement", "rounded"), ("template", "podTemplate"), ("undecodable", "1099511627776")] {
         assert!(holds(&tenant.reports(job, cause), "Stalled"));
     }
     assert_eq!(names(&tenant.jobs()), [""; 0]);
@@ -131,6 +132,7 @@ fn a_bad_row_fails_the_run_and_a_restart_runs_only_the_unfinished_partition() {
     assert_eq!(restarted.map(partition_of).collect::<Vec<_>>(), ["partition1"]);
 }
 
+/// K12
 #[test]
 fn a_new_resource_does_not_look_healthy_and_a_finished_one_follows_its_generation() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };

@@ -69,6 +69,7 @@ fn a_step_that_outlasts_its_timeout_fails_and_its_worker_ends() {
     wait_until("the worker to end", || tenant.live_pods().is_empty());
 }
 
+/// K7
 #[test]
 fn a_sidecar_that_never_exits_holds_no_step_back() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
@@ -82,6 +83,7 @@ fn a_sidecar_that_never_exits_holds_no_step_back() {
     assert_eq!(tenant.shop.count("marks"), 1);
 }
 
+/// K9
 #[test]
 fn the_longest_names_run_and_stay_apart() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };

@@ -5,6 +5,7 @@ use serde_json::json;
 use crate::support::cluster::{PacedCopy, Setup, Tenant, busybox, container, name, signal, text};
 use crate::support::{assert_contains, wait_for};
 
+/// K2
 #[test]
 fn an_eviction_costs_no_attempt_even_if_the_worker_gets_no_time_to_report() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
@@ -22,6 +23,7 @@ fn an_eviction_costs_no_attempt_even_if_the_worker_gets_no_time_to_report() {
     copy.finishes_exactly_once();
 }
 
+/// K7
 #[test]
 fn crashes_use_up_the_attempts_even_if_a_sidecar_keeps_the_pod_running() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };

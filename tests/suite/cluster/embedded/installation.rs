@@ -7,12 +7,13 @@ use tempfile::TempDir;
 
 use crate::cluster::{names, partition_of, settle};
 use crate::support::cluster::{
-    IMAGE, PacedCopy, SYSTEM, Setup, Tenant, busybox, get, kubectl, kubectl_with, load_image, text,
+    IMAGE, PacedCopy, SYSTEM, Setup, Tenant, busybox, get, kubectl, kubectl_with, load_image,
 };
 use crate::support::{Session, assert_contains, output_of, project_path, settlement, wait_until};
 
 const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/batchjobs.tranche.dev";
 
+/// K10, K11
 #[test]
 fn the_settlement_completes_on_a_default_install_and_its_record_outlives_an_uninstall() {
     let Some(tenant) = Tenant::alone_with(Setup::Embedded) else { return };
@@ -23,8 +24,7 @@ fn the_settlement_completes_on_a_default_install_and_its_record_outlives_an_unin
     assert_eq!(partitions.collect::<Vec<_>>(), [1; 8]);
 
     let operator = tenant.operator();
-    operator.helm("uninstall tranche");
-    wait_until("the operator to be gone", || operator.pods().is_empty());
+    operator.uninstall();
     assert_eq!(tenant.status("settlement"), status);
     let backup = back_up();
     let repository = Session::open(&format!("sqlite:{}/repository.db", backup.path().display()));
@@ -52,6 +52,7 @@ fn back_up() -> TempDir {
     folder
 }
 
+/// K10, K11
 #[test]
 fn an_upgrade_and_a_rollback_in_mid_run_lose_nothing_and_change_the_crd() {
     let Some(tenant) = Tenant::alone_with(Setup::Embedded) else { return };
@@ -66,7 +67,7 @@ fn an_upgrade_and_a_rollback_in_mid_run_lose_nothing_and_change_the_crd() {
     copy.start();
     let operator = tenant.operator();
     operator.deploy("upgrade", &next.path().display().to_string(), "--set image.tag=next");
-    assert_eq!(operator.leader()["spec"]["containers"][0]["image"], format!("{IMAGE}:next"));
+    assert_eq!(operator.pods()[0]["spec"]["containers"][0]["image"], format!("{IMAGE}:next"));
     assert_contains(&get(CRD).to_string(), "A newer batch job");
 
     // A successor that the new operator starts still gets the image that the run began with.
@@ -84,6 +85,7 @@ fn an_upgrade_and_a_rollback_in_mid_run_lose_nothing_and_change_the_crd() {
     copy.finishes_exactly_once();
 }
 
+/// K4, C6
 #[test]
 fn the_crd_applies_client_side_and_a_lost_repository_repeats_no_work() {
     let Some(tenant) = Tenant::alone_with(Setup::Embedded) else { return };
@@ -92,12 +94,18 @@ fn the_crd_applies_client_side_and_a_lost_repository_repeats_no_work() {
     tenant.apply(&copy.manifest);
     let status = copy.finishes_exactly_once();
 
-    operator.purge();
+    operator.uninstall();
+    kubectl(&format!("-n {SYSTEM} delete pvc tranche"));
     kubectl(&format!("apply -f {}", project_path("crds").display()));
     operator.deploy("install", "charts/tranche", "--take-ownership --force-conflicts");
+
+    // The new repository knows nothing of the finished run, which is left as it is.
+    tenant.patch("copy", json!({"restartable": false}));
+    let kept = tenant.reaches("copy", "Completed");
+    assert_eq!([&kept["repositoryId"], &kept["endTime"]], [&status["repositoryId"], &status["endTime"]]);
+
+    // Applied anew, it is a new instance, whose workers find their checkpoints done.
+    tenant.kubectl("delete bj copy");
     tenant.apply(&copy.manifest);
-    let again = tenant.reaches("copy", "Failed");
-    assert_ne!(again["repositoryId"], status["repositoryId"]);
-    assert_contains(text(&again["message"]), "checkpoint");
-    copy.assert_exactly_once();
+    assert_ne!(copy.finishes_exactly_once()["repositoryId"], status["repositoryId"]);
 }

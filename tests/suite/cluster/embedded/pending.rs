@@ -6,6 +6,7 @@ use crate::cluster::{names, sql_job};
 use crate::support::cluster::{Setup, Tenant, holds, name, text};
 use crate::support::{assert_contains, wait_for, wait_until};
 
+/// K5
 #[test]
 fn the_status_shows_why_a_pod_cannot_start_and_the_step_fails_at_its_pending_timeout() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
@@ -41,6 +42,7 @@ fn the_status_shows_why_a_pod_cannot_start_and_the_step_fails_at_its_pending_tim
     tenant.reaches("secret-patient", "Completed");
 }
 
+/// K5
 #[test]
 fn waiting_on_quota_costs_no_attempt() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
@@ -54,6 +56,7 @@ fn waiting_on_quota_costs_no_attempt() {
     tenant.reaches("queued", "Completed");
 }
 
+/// K5
 #[test]
 fn a_job_that_kueue_holds_or_preempts_costs_no_attempt_and_does_not_time_out() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };

@@ -30,7 +30,10 @@ const FAULTS: [Fault; 10] = {
     [Kill, Freeze, DeletePod, ForceDeletePod, Evict, DeleteJob, KillOperator, ChangeLeader, RestartDatabase, CutCommit]
 };
 
-const PARALLELISM: f64 = 4.0;
+/// The copy has this many chunks for each fault, and these are the seconds that a chunk's transaction stays open.
+const CHUNKS_PER_FAULT: i64 = 400;
+const HURRIED: f64 = 0.005;
+const LINGERING: f64 = 0.4;
 
 #[test]
 fn no_row_is_lost_or_doubled_whatever_is_killed() {
@@ -42,9 +45,9 @@ fn no_row_is_lost_or_doubled_whatever_is_killed() {
     let proxy = Proxy::to(&database);
     tenant.set_shop_url(&proxy.url);
 
-    let chunk_size = (rows / (faults as i64 * 200)).max(1);
+    let chunk_size = (rows / (faults as i64 * CHUNKS_PER_FAULT)).max(1);
     let mut copy = PacedCopy::in_database(&tenant, &database, rows, chunk_size);
-    copy.step()["partition"] = json!({"range": {"column": "id", "gridSize": 8}, "parallelism": PARALLELISM as u32});
+    copy.step()["partition"] = json!({"range": {"column": "id", "gridSize": 8}, "parallelism": 4});
     copy.step()["attempts"] = json!({"limit": 1000, "backoff": "100ms"});
     copy.start();
 
@@ -57,9 +60,10 @@ fn no_row_is_lost_or_doubled_whatever_is_killed() {
     let mut schedule: Vec<Fault> = FAULTS.into_iter().cycle().take(faults).collect();
     schedule.shuffle(&mut chaos.random);
     for (done, fault) in schedule.into_iter().enumerate() {
-        // Spreads the rest of the copy over the rest of the faults, so that they strike all parts of it.
-        let chunks_left = ((rows - copy.written()) / chunk_size) as f64;
-        copy.set_pace((30.0 + 6.0 * (faults - done) as f64) * PARALLELISM / chunks_left);
+        // The copy hurries to each fault's place and then lingers, so that the faults strike all parts of it.
+        copy.set_pace(HURRIED);
+        wait_until("the next fault's place", || copy.written() >= rows * 3 / 4 * done as i64 / faults as i64);
+        copy.set_pace(LINGERING);
         wait_until(&format!("{fault:?} to strike"), || chaos.strike(fault));
         database.disconnect();
         println!("{fault:?} at {} rows", copy.written());

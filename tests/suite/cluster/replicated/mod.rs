@@ -2,4 +2,5 @@
 
 mod chaos;
 mod outages;
+mod reuse;
 mod runs;

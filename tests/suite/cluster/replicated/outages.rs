@@ -26,6 +26,7 @@ fn copy_through(tenant: &Tenant, begin: impl FnOnce(), end: impl FnOnce()) {
     tenant.assert_recorded(tenant.operator().repository(), "copy", &status);
 }
 
+/// K8
 #[test]
 fn workers_go_on_committing_while_the_operator_is_away_and_are_not_taken_for_silent() {
     let Some(tenant) = Tenant::alone_with(Setup::Replicated) else { return };
@@ -33,6 +34,7 @@ fn workers_go_on_committing_while_the_operator_is_away_and_are_not_taken_for_sil
     copy_through(&tenant, || operator.stop(), || operator.start());
 }
 
+/// K8
 #[test]
 fn workers_go_on_committing_while_the_repository_is_away_and_are_not_taken_for_silent() {
     let Some(tenant) = Tenant::alone_with(Setup::Replicated) else { return };

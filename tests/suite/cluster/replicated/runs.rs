@@ -6,6 +6,7 @@ use crate::cluster::{names, settle, sql_job};
 use crate::support::cluster::{PacedCopy, Setup, Tenant, name, signal, text};
 use crate::support::{wait_for, wait_until};
 
+/// K6
 #[test]
 fn the_settlement_completes_with_a_postgres_repository_and_its_jobs_are_cleaned_up() {
     let Some(tenant) = Tenant::of(Setup::Replicated) else { return };
@@ -73,6 +74,7 @@ fn deleting_a_running_batch_job_leaves_no_row_started() {
     assert_eq!(repository.number(&written), copy.written());
 }
 
+/// C2
 #[test]
 fn a_worker_frozen_inside_its_transaction_is_cut_off_and_harmless_when_it_thaws() {
     let Some(tenant) = Tenant::of(Setup::Replicated) else { return };

@@ -101,10 +101,14 @@ impl Operator {
         try_kubectl(&format!("-n {SYSTEM} logs -l app.kubernetes.io/name=tranche --tail=-1 --prefix")).stdout
     }
 
-    /// Removes the release and all that it would leave behind.
-    pub fn purge(&self) {
+    pub fn uninstall(&self) {
         self.helm("uninstall tranche --ignore-not-found");
         wait_until("the operator to be gone", || self.pods().is_empty());
+    }
+
+    /// Removes the release and all that it would leave behind.
+    fn purge(&self) {
+        self.uninstall();
         kubectl(&format!(
             "-n {SYSTEM} delete --ignore-not-found crd/batchjobs.tranche.dev pvc/tranche secret/repository"
         ));
@@ -127,13 +131,12 @@ impl Operator {
     }
 }
 
-/// Packs the binary under test as `IMAGE:tag`, and loads it into the cluster.
+/// Packs the binary under test, or else `TRANCHE_BINARY`, as `IMAGE:tag`, and loads it into the cluster.
 pub fn load_image(tag: &str) {
+    let binary = std::env::var("TRANCHE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tranche").into());
     let archive = tempfile::NamedTempFile::new().unwrap();
     let mut pack = Command::new(project_path("scripts/image"));
-    output_of(
-        pack.env("TRANCHE_BINARY", env!("CARGO_BIN_EXE_tranche")).arg(format!("{IMAGE}:{tag}")).arg(archive.path()),
-    );
+    output_of(pack.env("TRANCHE_BINARY", binary).arg(format!("{IMAGE}:{tag}")).arg(archive.path()));
     output_of(Command::new("sh").args(["-c", "$TRANCHE_TEST_LOAD_IMAGE \"$0\""]).arg(archive.path()));
 }
 
