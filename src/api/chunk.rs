@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeadLetterReader, Duration, enabled};
+use super::{DeadLetterReader, Duration, HttpCall, enabled};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -13,7 +13,7 @@ pub struct ChunkStep {
     /// The records in one transaction. If not given, Tranche tunes it as it runs.
     #[schemars(range(min = 1, max = 1_000_000))]
     pub size: Option<u32>,
-    /// How many chunks each partition processes at once; 1 if not given. They still commit in order.
+    /// How many chunks each partition processes at once, and HTTP calls it has in flight; 1 if not given.
     #[schemars(range(min = 1, max = 1024))]
     pub concurrency: Option<u32>,
     /// Where records come from.
@@ -84,6 +84,8 @@ pub enum Processor {
     Validate(Validate),
     /// Adds the columns of a query's row to each record.
     Lookup(Lookup),
+    /// Calls a URL for each record, or each chunk. `into` keeps the response.
+    Http(Box<HttpCall>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -130,6 +132,8 @@ pub enum Target {
     Table(TableWriter),
     /// Runs a statement for each record.
     Sql(SqlWriter),
+    /// Calls a URL for each record, or each chunk.
+    Http(Box<HttpCall>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -239,7 +243,12 @@ impl Target {
         match self {
             Self::Table(table) => Some(&table.connection),
             Self::Sql(sql) => Some(&sql.connection),
+            _ => None,
         }
+    }
+
+    pub fn call(&self) -> Option<&HttpCall> {
+        if let Self::Http(call) = self { Some(call) } else { None }
     }
 }
 
@@ -247,6 +256,18 @@ impl ChunkStep {
     /// The connection whose transaction holds the checkpoint: that of the first SQL writer.
     pub fn checkpoint_connection(&self) -> Option<&str> {
         self.writers.iter().find_map(|writer| writer.target.database())
+    }
+
+    /// The `http` writers that come before any other. They are called ahead of the commits.
+    pub fn leading_calls(&self) -> impl Iterator<Item = &HttpCall> {
+        self.writers.iter().map_while(|writer| writer.target.call())
+    }
+
+    /// Its `http` processors and writers.
+    pub fn calls(&self) -> impl Iterator<Item = &HttpCall> {
+        let processors =
+            self.processors.iter().filter_map(|it| if let Processor::Http(call) = it { Some(&**call) } else { None });
+        processors.chain(self.writers.iter().filter_map(|writer| writer.target.call()))
     }
 
     /// One session for each database that is written, one for the reader, and one for each lookup.

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CheckStep, ChunkStep, Duration, EndStep, NAME_PATTERN, Partitioning, PauseStep, PodTemplate, SqlStep, WaitFor,
-    WaitStep,
+    CheckStep, ChunkStep, Duration, EndStep, HttpCall, HttpStep, NAME_PATTERN, Partitioning, PauseStep, PodTemplate,
+    SecretKeyRef, SqlStep, WaitFor, WaitStep,
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +61,8 @@ pub enum Work {
     Check(CheckStep),
     /// Waits until something is there.
     Wait(WaitStep),
+    /// Makes one HTTP request.
+    Http(Box<HttpStep>),
     /// Stops the run here. A restart goes past it.
     Pause(PauseStep),
     /// Completes the job here.
@@ -133,8 +135,18 @@ impl Step {
             Work::Sql(sql) => vec![&sql.connection],
             Work::Check(check) => check.connection.as_deref().into_iter().collect(),
             Work::Wait(WaitStep { until: WaitFor::Sql(condition), .. }) => vec![&condition.connection],
-            Work::Wait(_) | Work::Pause(_) | Work::End(_) => Vec::new(),
+            Work::Wait(_) | Work::Http(_) | Work::Pause(_) | Work::End(_) => Vec::new(),
         }
+    }
+
+    pub fn calls(&self) -> impl Iterator<Item = &HttpCall> {
+        let own = if let Work::Http(http) = &self.work { Some(&http.call) } else { None };
+        own.into_iter().chain(self.chunk().into_iter().flat_map(ChunkStep::calls))
+    }
+
+    /// The Secrets of its HTTP headers.
+    pub fn secrets(&self) -> impl Iterator<Item = &SecretKeyRef> {
+        self.calls().flat_map(HttpCall::secrets)
     }
 
     /// Whether the step or its partitioner uses the connection. Its pods get no other's credentials.

@@ -1,6 +1,9 @@
 //! What every part of a step is opened with.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicU32},
+};
 
 use super::{Error, Result, sql::Spares};
 use crate::{
@@ -16,6 +19,8 @@ pub struct Context {
     pub control: Arc<dyn Control>,
     /// Shared by all the attempts of one worker.
     pub spares: Spares,
+    /// The last [`crate::protocol::Reply::Shares`].
+    pub shares: Arc<AtomicU32>,
 }
 
 impl Context {
@@ -35,7 +40,10 @@ impl Context {
 
     /// A user name or a password from here replaces the URL's.
     pub fn credential(&self, connection: &Connection, credential: Credential) -> Option<String> {
-        let variable = connection.variable(credential);
-        self.environment.get(&variable).cloned().or_else(|| std::env::var(variable).ok())
+        self.variable(&connection.variable(credential))
+    }
+
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.environment.get(name).cloned().or_else(|| std::env::var(name).ok())
     }
 }

@@ -39,6 +39,14 @@ impl Error {
         Self { message: format!("{place}: {}", self.message), ..self }
     }
 
+    /// As one record's error, unless it has no class and so is the job's.
+    pub fn of_row(self, origin: u32) -> Result<RowError> {
+        match self.class {
+            Some(class) => Ok(RowError { origin, class, message: self.message }),
+            None => Err(self),
+        }
+    }
+
     pub fn at_row(self, row: Option<usize>) -> Self {
         Self { row, ..self }
     }

@@ -10,10 +10,12 @@ mod context;
 mod database;
 mod dead_letters;
 mod error;
+pub mod http;
 mod processor;
 mod reader;
 mod registry;
 pub mod sql;
+mod template;
 mod writer;
 
 pub use checkpoint::{Checkpoint, State};
@@ -23,4 +25,5 @@ pub use error::{Error, Result, RowError};
 pub use processor::{Processed, Processor};
 pub use reader::{Limit, Malformed, Page, Reader, Sources};
 pub use registry::{open_database, open_lookup, open_reader, open_writer, partition};
+use template::{Body, RecordTemplate};
 pub use writer::Writer;

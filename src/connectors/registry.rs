@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 pub use super::sql::{open_database, open_lookup};
-use super::{Context, Reader, Result, Writer, sql};
+use super::{Context, Reader, Result, Writer, http, sql};
 use crate::{
-    api::{self, Target},
+    api::{self, HttpRole, Target},
     protocol::Partition,
     record::Schema,
 };
@@ -26,14 +26,17 @@ pub async fn open_reader(
 
 /// Opens a writer from its committed `state`. Returns None for one that a [`super::Database`] writes.
 pub async fn open_writer(
-    _context: &Arc<Context>,
+    context: &Arc<Context>,
     target: &Target,
-    _schema: &Arc<Schema>,
+    schema: &Arc<Schema>,
     _epoch: u64,
     _state: Option<&Json>,
 ) -> Result<Option<Box<dyn Writer>>> {
     match target {
         Target::Table(_) | Target::Sql(_) => Ok(None),
+        // An input with no records may have no columns either.
+        Target::Http(_) if schema.columns.is_empty() => Ok(None),
+        Target::Http(call) => Ok(Some(Box::new(http::Caller::open(context, call, HttpRole::Writer, schema)?))),
     }
 }
 

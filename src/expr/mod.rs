@@ -11,6 +11,7 @@ mod expression;
 mod functions;
 mod lower;
 mod parse;
+mod place;
 mod select;
 mod sql;
 mod target;
@@ -23,6 +24,7 @@ mod variable;
 
 pub use error::ExprError;
 pub use expression::{Compiled, Expression};
+pub use place::Place;
 pub use select::{Projection, SelectList};
 pub use sql::{Sql, Syntax, Token, TokenKind};
 pub use template::Template;

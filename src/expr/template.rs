@@ -7,14 +7,14 @@ use crate::record::{Timestamp, Value, ValueError};
 #[derive(Debug, Clone)]
 pub struct Template {
     /// Each variable, with the literal text before it.
-    parts: Vec<(String, Placeholder)>,
-    tail: String,
+    pub(super) parts: Vec<(String, Placeholder)>,
+    pub(super) tail: String,
 }
 
 #[derive(Debug, Clone)]
-struct Placeholder {
-    name: String,
-    strftime: Option<String>,
+pub(super) struct Placeholder {
+    pub name: String,
+    pub strftime: Option<String>,
 }
 
 impl Template {
@@ -78,7 +78,7 @@ impl Placeholder {
         Ok(Self { name: name.into(), strftime: strftime.map(Into::into) })
     }
 
-    fn render(&self, value: Option<&Value>) -> Result<String, ExprError> {
+    pub fn render(&self, value: Option<&Value>) -> Result<String, ExprError> {
         let name = &self.name;
         match (value, &self.strftime) {
             (None, _) => Err(ExprError::unknown("variable", name, [])),

@@ -177,9 +177,12 @@ impl JobBuilder<'_> {
         values.extend(connections().filter_map(|frozen| frozen.url_with_password(self.current)));
         // The kubelet would expand $(NAME).
         let values = values.into_iter().map(|(name, value)| json!({"name": name, "value": value.replace('$', "$$")}));
-        let secrets = connections().flat_map(|connection| connection.secrets());
+        let mut secrets: BTreeMap<_, _> = connections().flat_map(|connection| connection.secrets()).collect();
+        secrets.extend(step.secrets().map(|secret| (secret.variable(), secret)));
         values
-            .chain(secrets.map(|(name, secret)| json!({"name": name, "valueFrom": {"secretKeyRef": secret}})))
+            .chain(
+                secrets.into_iter().map(|(name, secret)| json!({"name": name, "valueFrom": {"secretKeyRef": secret}})),
+            )
             .collect()
     }
 }

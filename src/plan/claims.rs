@@ -143,7 +143,10 @@ impl Planner<'_> {
             Report::Borrow(request) => self.changes.extend(self.loan(serial, &request).map(Change::Lent)),
             Report::Finished { progress, outcome } => self.finish(&attempt, progress, outcome),
         }
-        Ok(if self.is_halting(&attempt.step) && attempt.task != Task::Settle { Reply::Stop } else { Reply::Continue })
+        if self.is_halting(&attempt.step) && attempt.task != Task::Settle {
+            return Ok(Reply::Stop);
+        }
+        Ok(self.rate_shares(&attempt.step).map_or(Reply::Continue, Reply::Shares))
     }
 
     fn take_progress(&mut self, attempt: &Attempt, progress: Progress) {

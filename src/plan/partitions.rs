@@ -58,6 +58,14 @@ impl Planner<'_> {
         caps.fold(wanted, u32::min).max(1)
     }
 
+    /// Among how many partitions the step's `rateLimit` is divided, if it has one.
+    pub(super) fn rate_shares(&self, name: &str) -> Option<u32> {
+        let step = self.definition.spec.step(name).filter(|step| step.calls().any(|it| it.rate_limit.is_some()))?;
+        let state = &self.run.steps[name];
+        let failed = state.open.values().filter(|slot| slot.failure.is_some()).count() as u32;
+        Some(state.plan.as_ref()?.total.saturating_sub(state.completed + failed).min(self.parallelism(step)))
+    }
+
     /// The next thing that a worker could do for the step.
     pub(super) fn next_task(&mut self, step: &Step) -> Option<(Task, Option<u32>)> {
         let (state, is_halting) = (&self.run.steps[&step.name], self.is_halting(&step.name));

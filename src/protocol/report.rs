@@ -37,6 +37,8 @@ pub enum Reply {
     Continue,
     /// The report was taken. Finish with [`Outcome::Stopped`] after the current chunk.
     Stop,
+    /// `Continue`, for a step with a `rateLimit`: no more than this many partitions will run at once from here on.
+    Shares(u32),
     /// To `Skips`: only the first `allowed` letters fit under the step's limit, so none was stored.
     OverSkipLimit {
         allowed: u64,

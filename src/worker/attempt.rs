@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Ledger, Reporter, chunk, retry::Tries, tasklets};
+use super::{Ledger, Reporter, chunk, request, retry::Tries, tasklets};
 use crate::{
     api::{Retry, Work},
     connectors::{self, Context, Error},
@@ -71,6 +71,7 @@ impl Attempt {
             (Task::Settle, _) => return Ledger::claim(self).await.map(|_| Outcome::Stopped).map_err(Halt::from),
             (Task::Work, Work::Chunk(step)) => chunk::run(self, step).await.map(|()| Variables::new())?,
             (Task::Work, Work::Sql(step)) => tasklets::run_statements(self, step).await?,
+            (Task::Work, Work::Http(step)) => request::run(self, &step.call).await?,
             (Task::Work, Work::Check(step)) => tasklets::check(self, step).await.map(|()| Variables::new())?,
             (Task::Work, Work::Wait(step)) => tasklets::wait(self, step).await.map(|()| Variables::new())?,
             (Task::Work, Work::Pause(_) | Work::End(_)) => return Err(Error::fatal("this step needs no worker").into()),

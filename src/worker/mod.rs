@@ -10,6 +10,7 @@ mod http;
 mod ledger;
 mod processors;
 mod reporter;
+mod request;
 mod retry;
 mod tasklets;
 
@@ -46,7 +47,7 @@ pub async fn run(
         let stop = stop.child_token();
         let reporter = Arc::new(Reporter::new(control.clone(), assignment.attempt, stop.clone()));
         let (environment, control, spares) = (environment.clone(), control.clone(), spares.clone());
-        let context = Arc::new(Context { assignment, environment, control, spares });
+        let context = Arc::new(Context { assignment, environment, control, spares, shares: reporter.shares.clone() });
         run_attempt(Arc::new(Attempt { context, reporter, stop })).instrument(span).await?;
     }
     Ok(())

@@ -4,7 +4,10 @@
 //! known before a commit is waited for: the checkpoint that was found, dead letters, and a checkpoint that has no
 //! other home.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -21,6 +24,8 @@ pub struct Reporter {
     attempt: u64,
     stop: CancellationToken,
     known: watch::Sender<Known>,
+    /// The last [`Reply::Shares`].
+    pub shares: Arc<AtomicU32>,
 }
 
 #[derive(Default)]
@@ -37,7 +42,7 @@ struct Known {
 
 impl Reporter {
     pub fn new(control: Arc<dyn Control>, attempt: u64, stop: CancellationToken) -> Self {
-        Self { control, attempt, stop, known: watch::Sender::default() }
+        Self { control, attempt, stop, known: watch::Sender::default(), shares: Arc::new(u32::MAX.into()) }
     }
 
     pub async fn beat_until_revoked(self: Arc<Self>) {
@@ -58,8 +63,10 @@ impl Reporter {
 
     async fn send(&self, report: Report) -> Result<Reply, ControlError> {
         let reply = self.control.report(self.attempt, report).await?;
-        if reply == Reply::Stop {
-            self.stop.cancel();
+        match reply {
+            Reply::Stop => self.stop.cancel(),
+            Reply::Shares(shares) => self.shares.store(shares, Relaxed),
+            _ => {}
         }
         Ok(reply)
     }

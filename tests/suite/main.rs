@@ -16,6 +16,7 @@ mod crashes;
 mod dead_letters;
 mod expressions;
 mod flows;
+mod http;
 mod project;
 mod simulation;
 mod skips;

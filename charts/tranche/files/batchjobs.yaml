@@ -378,8 +378,8 @@ spec:
                       properties:
                         concurrency:
                           description: >-
-                            How many chunks each partition processes at once; 1 if not given. They still
-                            commit in order.
+                            How many chunks each partition processes at once, and HTTP calls it has in
+                            flight; 1 if not given.
                           format: uint32
                           maximum: 1024.0
                           minimum: 1.0
@@ -406,6 +406,117 @@ spec:
                               filter:
                                 description: An expression. Records for which it is not true are filtered out.
                                 type: string
+                              http:
+                                description: Calls a URL for each record, or each chunk. `into` keeps the response.
+                                properties:
+                                  acceptStatus:
+                                    default: []
+                                    description: Statuses that count as success, beside 200 to 299.
+                                    items:
+                                      format: uint16
+                                      maximum: 65535.0
+                                      minimum: 0.0
+                                      type: integer
+                                    type: array
+                                  batch:
+                                    default: false
+                                    description: Sends a whole chunk in one request, as a JSON array.
+                                    type: boolean
+                                  body:
+                                    description: >-
+                                      Text, a map or a list, with `${name}` in it. If not given, POST, PUT and PATCH
+                                      send the record as JSON.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  headers:
+                                    default: []
+                                    description: Sent with every request.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name.
+                                          type: string
+                                        value:
+                                          description: Its value, with `${name}` for variables and the record's columns.
+                                          type: string
+                                        valueFrom:
+                                          description: The Secret that holds its value.
+                                          properties:
+                                            secretKeyRef:
+                                              description: A key of a Secret in the job's namespace.
+                                              properties:
+                                                key:
+                                                  description: The key in the Secret.
+                                                  minLength: 1
+                                                  type: string
+                                                name:
+                                                  description: The Secret's name.
+                                                  minLength: 1
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                  idempotencyKey:
+                                    description: >-
+                                      The `Idempotency-Key` header, with `${name}` for what tells one record from
+                                      another.
+                                    type: string
+                                  into:
+                                    description: The column that gets the response. For a step, the key in the job context.
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  maxResponseBytes:
+                                    description: A longer response is a `data` error; 1 MiB if not given, or 32 MiB with `batch`.
+                                    format: uint32
+                                    maximum: 1073741824.0
+                                    minimum: 1.0
+                                    type: integer
+                                  method:
+                                    description: "If not given: POST for a writer, a `body` or a `batch`, and otherwise GET."
+                                    enum:
+                                    - GET
+                                    - HEAD
+                                    - POST
+                                    - PUT
+                                    - PATCH
+                                    - DELETE
+                                    type: string
+                                  rateLimit:
+                                    description: The most calls a second, for all of the step's partitions together.
+                                    format: double
+                                    minimum: 0.001
+                                    type: number
+                                  responseFormat:
+                                    description: What `into` takes the response for; `json` if not given.
+                                    enum:
+                                    - json
+                                    - text
+                                    type: string
+                                  statusInto:
+                                    description: The column or key that gets the response's status.
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  timeout:
+                                    description: >-
+                                      The longest that one call may take, to the end of its response; 30s if not
+                                      given.
+                                    minLength: 2
+                                    pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                                    type: string
+                                  url:
+                                    description: With `${name}` for variables and the record's columns.
+                                    type: string
+                                required:
+                                - url
+                                type: object
                               lookup:
                                 description: Adds the columns of a query's row to each record.
                                 properties:
@@ -446,8 +557,8 @@ spec:
                                 type: object
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: select, filter, validate, lookup"
-                              rule: "(has(dyn(self).select) ? 1 : 0) + (has(dyn(self).filter) ? 1 : 0) + (has(dyn(self).validate) ? 1 : 0) + (has(dyn(self).lookup) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: select, filter, validate, lookup, http"
+                              rule: "(has(dyn(self).select) ? 1 : 0) + (has(dyn(self).filter) ? 1 : 0) + (has(dyn(self).validate) ? 1 : 0) + (has(dyn(self).lookup) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) == 1"
                           maxItems: 50
                           type: array
                         reader:
@@ -629,6 +740,117 @@ spec:
                           description: Where records go.
                           items:
                             properties:
+                              http:
+                                description: Calls a URL for each record, or each chunk.
+                                properties:
+                                  acceptStatus:
+                                    default: []
+                                    description: Statuses that count as success, beside 200 to 299.
+                                    items:
+                                      format: uint16
+                                      maximum: 65535.0
+                                      minimum: 0.0
+                                      type: integer
+                                    type: array
+                                  batch:
+                                    default: false
+                                    description: Sends a whole chunk in one request, as a JSON array.
+                                    type: boolean
+                                  body:
+                                    description: >-
+                                      Text, a map or a list, with `${name}` in it. If not given, POST, PUT and PATCH
+                                      send the record as JSON.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  headers:
+                                    default: []
+                                    description: Sent with every request.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name.
+                                          type: string
+                                        value:
+                                          description: Its value, with `${name}` for variables and the record's columns.
+                                          type: string
+                                        valueFrom:
+                                          description: The Secret that holds its value.
+                                          properties:
+                                            secretKeyRef:
+                                              description: A key of a Secret in the job's namespace.
+                                              properties:
+                                                key:
+                                                  description: The key in the Secret.
+                                                  minLength: 1
+                                                  type: string
+                                                name:
+                                                  description: The Secret's name.
+                                                  minLength: 1
+                                                  type: string
+                                              required:
+                                              - key
+                                              - name
+                                              type: object
+                                          required:
+                                          - secretKeyRef
+                                          type: object
+                                      required:
+                                      - name
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                  idempotencyKey:
+                                    description: >-
+                                      The `Idempotency-Key` header, with `${name}` for what tells one record from
+                                      another.
+                                    type: string
+                                  into:
+                                    description: The column that gets the response. For a step, the key in the job context.
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  maxResponseBytes:
+                                    description: A longer response is a `data` error; 1 MiB if not given, or 32 MiB with `batch`.
+                                    format: uint32
+                                    maximum: 1073741824.0
+                                    minimum: 1.0
+                                    type: integer
+                                  method:
+                                    description: "If not given: POST for a writer, a `body` or a `batch`, and otherwise GET."
+                                    enum:
+                                    - GET
+                                    - HEAD
+                                    - POST
+                                    - PUT
+                                    - PATCH
+                                    - DELETE
+                                    type: string
+                                  rateLimit:
+                                    description: The most calls a second, for all of the step's partitions together.
+                                    format: double
+                                    minimum: 0.001
+                                    type: number
+                                  responseFormat:
+                                    description: What `into` takes the response for; `json` if not given.
+                                    enum:
+                                    - json
+                                    - text
+                                    type: string
+                                  statusInto:
+                                    description: The column or key that gets the response's status.
+                                    pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                    type: string
+                                  timeout:
+                                    description: >-
+                                      The longest that one call may take, to the end of its response; 30s if not
+                                      given.
+                                    minLength: 2
+                                    pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                                    type: string
+                                  url:
+                                    description: With `${name}` for variables and the record's columns.
+                                    type: string
+                                required:
+                                - url
+                                type: object
                               sql:
                                 description: Runs a statement for each record.
                                 properties:
@@ -668,8 +890,8 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: table, sql"
-                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: table, sql, http"
+                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) == 1"
                           maxItems: 20
                           minItems: 1
                           type: array
@@ -689,6 +911,124 @@ spec:
                           maxLength: 100
                           minLength: 1
                           type: string
+                      type: object
+                    http:
+                      description: Makes one HTTP request.
+                      properties:
+                        acceptStatus:
+                          default: []
+                          description: Statuses that count as success, beside 200 to 299.
+                          items:
+                            format: uint16
+                            maximum: 65535.0
+                            minimum: 0.0
+                            type: integer
+                          type: array
+                        batch:
+                          default: false
+                          description: Sends a whole chunk in one request, as a JSON array.
+                          type: boolean
+                        body:
+                          description: >-
+                            Text, a map or a list, with `${name}` in it. If not given, POST, PUT and PATCH
+                            send the record as JSON.
+                          x-kubernetes-preserve-unknown-fields: true
+                        delivery:
+                          default: exactlyOnce
+                          description: "`atLeastOnce` accepts that a crash may repeat the request. Every method but GET and HEAD needs it."
+                          enum:
+                          - exactlyOnce
+                          - atLeastOnce
+                          type: string
+                        headers:
+                          default: []
+                          description: Sent with every request.
+                          items:
+                            properties:
+                              name:
+                                description: The header's name.
+                                type: string
+                              value:
+                                description: Its value, with `${name}` for variables and the record's columns.
+                                type: string
+                              valueFrom:
+                                description: The Secret that holds its value.
+                                properties:
+                                  secretKeyRef:
+                                    description: A key of a Secret in the job's namespace.
+                                    properties:
+                                      key:
+                                        description: The key in the Secret.
+                                        minLength: 1
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        minLength: 1
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 100
+                          type: array
+                        idempotencyKey:
+                          description: >-
+                            The `Idempotency-Key` header, with `${name}` for what tells one record from
+                            another.
+                          type: string
+                        into:
+                          description: The column that gets the response. For a step, the key in the job context.
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                          type: string
+                        maxResponseBytes:
+                          description: A longer response is a `data` error; 1 MiB if not given, or 32 MiB with `batch`.
+                          format: uint32
+                          maximum: 1073741824.0
+                          minimum: 1.0
+                          type: integer
+                        method:
+                          description: "If not given: POST for a writer, a `body` or a `batch`, and otherwise GET."
+                          enum:
+                          - GET
+                          - HEAD
+                          - POST
+                          - PUT
+                          - PATCH
+                          - DELETE
+                          type: string
+                        rateLimit:
+                          description: The most calls a second, for all of the step's partitions together.
+                          format: double
+                          minimum: 0.001
+                          type: number
+                        responseFormat:
+                          description: What `into` takes the response for; `json` if not given.
+                          enum:
+                          - json
+                          - text
+                          type: string
+                        statusInto:
+                          description: The column or key that gets the response's status.
+                          pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                          type: string
+                        timeout:
+                          description: >-
+                            The longest that one call may take, to the end of its response; 30s if not
+                            given.
+                          minLength: 2
+                          pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                          type: string
+                        url:
+                          description: With `${name}` for variables and the record's columns.
+                          type: string
+                      required:
+                      - url
                       type: object
                     name:
                       description: Unique in the job. Checkpoints are kept under it.
@@ -905,8 +1245,8 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: "needs exactly one of: chunk, sql, check, wait, pause, end"
-                    rule: "(has(dyn(self).chunk) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).check) ? 1 : 0) + (has(dyn(self).wait) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0) + (has(dyn(self).end) ? 1 : 0) == 1"
+                  - message: "needs exactly one of: chunk, sql, check, wait, http, pause, end"
+                    rule: "(has(dyn(self).chunk) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).check) ? 1 : 0) + (has(dyn(self).wait) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0) + (has(dyn(self).end) ? 1 : 0) == 1"
                 maxItems: 100
                 type: array
                 x-kubernetes-validations:

@@ -39,9 +39,11 @@ impl Scope {
     }
 
     fn has(&self, name: &str) -> bool {
-        self.known.contains_key(name)
-            || self.open.iter().any(|prefix| name.starts_with(prefix))
-            || (self.columns && !name.contains('.'))
+        self.known.contains_key(name) || self.open.iter().any(|prefix| name.starts_with(prefix)) || self.is_column(name)
+    }
+
+    pub fn is_column(&self, name: &str) -> bool {
+        self.columns && !name.contains('.') && !self.known.contains_key(name)
     }
 
     pub fn type_of(&self, name: &str) -> Option<Type> {

@@ -4,15 +4,15 @@ use super::{
     Path,
     checker::{Checker, Scope},
 };
-use crate::api::{ChunkStep, Delivery, Partitioner, Processor, Reader, Step, Target};
+use crate::api::{ChunkStep, Delivery, HttpRole, Partitioner, Processor, Reader, Step, Target};
 
 impl Checker<'_> {
     pub(super) fn chunk(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
         self.reader(&path.field("reader"), step, chunk, scope);
         for (path, processor) in path.each("processors", &chunk.processors) {
-            self.processor(&path, processor, &scope.with_columns());
+            self.processor(&path, step, chunk, processor, &scope.with_columns());
         }
-        self.writers(path, chunk, &scope.with_columns());
+        self.writers(path, step, chunk, &scope.with_columns());
     }
 
     fn reader(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
@@ -45,7 +45,7 @@ impl Checker<'_> {
         }
     }
 
-    fn processor(&mut self, path: &Path, processor: &Processor, scope: &Scope) {
+    fn processor(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, processor: &Processor, scope: &Scope) {
         match processor {
             Processor::Select(list) => self.select_list(&path.field("select"), list, scope),
             Processor::Filter(condition) => self.condition(&path.field("filter"), condition, scope),
@@ -57,10 +57,13 @@ impl Checker<'_> {
                 self.connection(&path.field("lookup"), &lookup.connection);
                 self.sql(&path.field("lookup.query"), &lookup.query, scope);
             }
+            Processor::Http(call) => {
+                self.http(&path.field("http"), step, call, HttpRole::Processor, chunk.delivery, scope);
+            }
         }
     }
 
-    fn writers(&mut self, path: &Path, chunk: &ChunkStep, scope: &Scope) {
+    fn writers(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
         for (path, writer) in path.each("writers", &chunk.writers) {
             if let Some(when) = &writer.when {
                 self.condition(&path.field("when"), when, scope);
@@ -71,8 +74,11 @@ impl Checker<'_> {
                     self.writable_connection(&path.field("sql"), &sql.connection);
                     self.sql(&path.field("sql.statement"), &sql.statement, scope);
                 }
+                Target::Http(call) => {
+                    self.http(&path.field("http"), step, call, HttpRole::Writer, chunk.delivery, scope);
+                }
             }
-            if writer.target.database() != chunk.checkpoint_connection() {
+            if writer.target.database().is_some_and(|name| Some(name) != chunk.checkpoint_connection()) {
                 self.needs_at_least_once(&path, chunk.delivery, "a second database");
             }
         }

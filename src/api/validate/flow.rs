@@ -53,5 +53,9 @@ impl<'a> Checker<'a> {
 }
 
 fn may_export(step: &Step) -> bool {
-    matches!(&step.work, Work::Sql(sql) if sql.export)
+    match &step.work {
+        Work::Sql(sql) => sql.export,
+        Work::Http(http) => http.call.into.is_some() || http.call.status_into.is_some(),
+        _ => false,
+    }
 }

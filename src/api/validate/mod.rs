@@ -6,6 +6,7 @@
 mod checker;
 mod chunk;
 mod flow;
+mod http;
 mod job;
 mod schedule;
 mod shape;

@@ -35,6 +35,7 @@ impl Checker<'_> {
                     }
                 }
             }
+            Work::Http(http) => self.http_step(&path.field("http"), step, http, scope),
             Work::Check(check) => self.check(&path.field("check"), check, scope),
             Work::Wait(wait) => match &wait.until {
                 WaitFor::Sql(condition) => {

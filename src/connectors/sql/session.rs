@@ -140,6 +140,7 @@ impl Database for Session {
                 StatementWriter::open(&mut self.connection, &sql.statement, schema, &assignment.variables, number)
                     .await?,
             ),
+            _ => return Err(Error::fatal("this writer is not in a database")),
         });
         Ok(number)
     }

@@ -15,6 +15,8 @@ pub struct Batch {
     pub routes: Vec<Option<Vec<bool>>>,
     /// The records that failed in processing, by origin.
     pub errors: Vec<RowError>,
+    /// The records that a writer which is called ahead has refused.
+    pub refused: Vec<RowError>,
     pub processing_time: Duration,
 }
 

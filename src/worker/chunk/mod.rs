@@ -4,6 +4,7 @@
 //! which they were read, so one position always says how far the partition has got. A batch holds a permit from
 //! before it is read until it is written, which bounds the memory.
 
+mod ahead;
 mod batch;
 mod bisect;
 mod redact;
@@ -21,7 +22,13 @@ use tokio::{
 };
 use tracing::Instrument;
 
-use self::{batch::Batch, sink::Sink, size::Sizer, stages::Stages};
+use self::{
+    ahead::{Ahead, Turns},
+    batch::Batch,
+    sink::Sink,
+    size::Sizer,
+    stages::Stages,
+};
 use super::{Attempt, Halt, Ledger};
 use crate::{
     api::ChunkStep,
@@ -45,8 +52,9 @@ pub async fn run(attempt: &Arc<Attempt>, step: &ChunkStep) -> Result<(), Halt> {
         let opening = connectors::open_reader(&attempt.context, &step.reader, ledger.checkpoint.state.reader.clone());
         let reader = attempt.in_time("reading", opening).await?;
         let stages = Stages::open(attempt, step, reader.schema()).await?;
+        let ahead = Ahead::open(attempt, step, &stages.schema())?;
         let sink = Sink::open(attempt, step, ledger, stages.schema()).await?;
-        Ok::<_, Halt>((reader, Arc::new(stages), sink))
+        Ok::<_, Halt>((reader, Arc::new((stages, ahead)), sink))
     };
     let (reader, stages, mut sink) = attempt.unless_stopped(open).await?;
     if !is_done {
@@ -59,12 +67,13 @@ async fn pump(
     attempt: &Arc<Attempt>,
     step: &ChunkStep,
     reader: Box<dyn Reader>,
-    stages: Arc<Stages>,
+    stages: Arc<(Stages, Ahead)>,
     sink: &mut Sink<'_>,
 ) -> Result<(), Halt> {
     let concurrency = step.concurrency.unwrap_or(1).max(1) as usize;
     let sizer = Arc::new(Sizer::new(step, concurrency + OTHER_BATCHES));
     let (sender, mut queue) = mpsc::channel(concurrency + OTHER_BATCHES);
+    let must_drain = stages.1.is_used();
     let source = Source { attempt: attempt.clone(), reader, stages, sizer: sizer.clone(), concurrency };
     let mut reading = JoinSet::new();
     reading.spawn(source.feed(sender).in_current_span());
@@ -83,7 +92,8 @@ async fn pump(
                 _ => Err(Halt::Stopped),
             }
         };
-        let (batch, _permit) = attempt.unless_stopped(next).await?;
+        // What has been sent is committed even after a stop, or it would be sent again.
+        let (batch, _permit) = if must_drain { next.await } else { attempt.unless_stopped(next).await }?;
         let began = Instant::now();
         sink.take(&batch).await?;
         if batch.page.last {
@@ -96,7 +106,7 @@ async fn pump(
 struct Source {
     attempt: Arc<Attempt>,
     reader: Box<dyn Reader>,
-    stages: Arc<Stages>,
+    stages: Arc<(Stages, Ahead)>,
     sizer: Arc<Sizer>,
     concurrency: usize,
 }
@@ -107,15 +117,20 @@ impl Source {
         let memory = Arc::new(Semaphore::new(self.concurrency + OTHER_BATCHES));
         let processors = Arc::new(Semaphore::new(self.concurrency));
         let acquire = |permits: &Arc<Semaphore>| permits.clone().acquire_owned();
+        let mut turns = Turns::default();
         while let Ok(permit) = acquire(&memory).await {
-            let page = self.attempt.in_time("reading", self.reader.read(self.sizer.limit())).await?;
+            let read = self.attempt.in_time("reading", self.reader.read(self.sizer.limit()));
+            let page = self.attempt.unless_stopped(read).await?;
             let is_last = page.last;
             // Taken here, so that with no concurrency processors see the pages in order.
-            let turn = acquire(&processors).await;
+            let slot = acquire(&processors).await;
             let (stages, mut pending) = (self.stages.clone(), JoinSet::new());
+            let (attempt, turn) = (self.attempt.clone(), turns.take());
             let process = async move {
-                let _turn = turn;
-                stages.process(page).await
+                let (stages, ahead) = &*stages;
+                let batch = attempt.unless_stopped(stages.process(page)).await?;
+                drop(slot);
+                ahead.send(batch, turn).await
             };
             pending.spawn(process.in_current_span());
             if queue.send((pending, permit)).await.is_err() || is_last {

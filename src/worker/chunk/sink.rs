@@ -33,7 +33,7 @@ impl<'a> Sink<'a> {
     pub async fn open(attempt: &'a Attempt, step: &'a ChunkStep, ledger: Ledger, schema: Arc<Schema>) -> Result<Self> {
         let (epoch, states) = (ledger.checkpoint.epoch, ledger.checkpoint.state.writers.clone());
         let mut writers = Vec::new();
-        for (index, writer) in step.writers.iter().enumerate() {
+        for (index, writer) in step.writers.iter().enumerate().skip(step.leading_calls().count()) {
             let state = states.get(writers.len());
             let opened = connectors::open_writer(&attempt.context, &writer.target, &schema, epoch, state).await?;
             writers.extend(opened.map(|writer| (index, writer)));
@@ -100,6 +100,7 @@ impl<'a> Sink<'a> {
     /// Writes in an order that keeps a refused record out of every table and file.
     async fn write(&mut self, batch: &Batch, skips: &mut Skips<'_>, is_careful: bool) -> Result<(), Halt> {
         let mut rows = Cow::Borrowed(batch.rows());
+        remove(&mut rows, &batch.refused);
         for (index, writer) in &mut self.writers {
             let refused = writer.screen(&batch.share(*index, &rows, 0..rows.len()));
             refuse(&mut rows, &refused, skips)?;

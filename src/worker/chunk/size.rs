@@ -23,6 +23,8 @@ const TARGET_TIME: Duration = Duration::from_millis(500);
 pub struct Sizer {
     rows: AtomicUsize,
     bytes: usize,
+    /// What `rows` is rounded up to a multiple of.
+    wave: usize,
     /// None if the step gives a `size`.
     target: Option<Duration>,
 }
@@ -30,7 +32,11 @@ pub struct Sizer {
 impl Sizer {
     pub fn new(step: &ChunkStep, chunks_in_flight: usize) -> Self {
         let target = step.timeout.map_or(TARGET_TIME, |timeout| TARGET_TIME.min(timeout.0 / 4));
+        // The sink waits for all of a chunk's calls, so a last wave that is not full would leave slots idle.
+        let mut in_sink = step.writers.iter().skip(step.leading_calls().count());
+        let has_waves = step.size.is_none() && in_sink.any(|writer| writer.target.call().is_some());
         Self {
+            wave: step.concurrency.filter(|_| has_waves).unwrap_or(1).max(1) as usize,
             rows: step.size.map_or(FIRST_ROWS, |size| size.max(1) as usize).into(),
             bytes: (BYTES_IN_FLIGHT / chunks_in_flight).max(MIN_CHUNK_BYTES),
             target: step.size.is_none().then_some(target),
@@ -38,7 +44,7 @@ impl Sizer {
     }
 
     pub fn limit(&self) -> Limit {
-        Limit { rows: self.rows.load(Relaxed), bytes: self.bytes }
+        Limit { rows: self.rows.load(Relaxed).next_multiple_of(self.wave), bytes: self.bytes }
     }
 
     /// Learns from how long a chunk of `rows` took in its slowest stage.
@@ -55,7 +61,7 @@ mod tests {
     use super::*;
 
     fn sizes(time_for_a_row: Duration) -> Vec<usize> {
-        let sizer = Sizer { rows: FIRST_ROWS.into(), bytes: 0, target: Some(TARGET_TIME) };
+        let sizer = Sizer { rows: FIRST_ROWS.into(), bytes: 0, wave: 1, target: Some(TARGET_TIME) };
         let next = |_| {
             let rows = sizer.limit().rows;
             sizer.observe(rows, time_for_a_row * rows as u32);

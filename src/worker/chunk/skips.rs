@@ -31,12 +31,13 @@ pub struct Skips<'a> {
 }
 
 impl<'a> Skips<'a> {
-    /// Starts with the records that failed in reading or processing.
+    /// Starts with the records that failed before the batch reached the sink.
     pub fn new(step: &'a ChunkStep, batch: &'a Batch, earlier: u64) -> Result<Self, Halt> {
         let mut skips =
             Self { skip: step.skip.as_ref(), batch, redactor: Redactor::new(step), earlier, letters: Vec::new() };
         batch.page.malformed.iter().try_for_each(|malformed| skips.push(skips.unparsed(malformed)))?;
         batch.errors.iter().try_for_each(|error| skips.push(skips.letter(SkipPhase::Process, error)))?;
+        batch.refused.iter().try_for_each(|error| skips.refuse(error))?;
         Ok(skips)
     }
 

@@ -81,7 +81,7 @@ impl Stages {
         let routes = self.route(&mut rows, page.rows.len(), &mut errors);
         errors.sort_by_key(|error| error.origin);
         let processed = if let Cow::Owned(rows) = rows { Some(rows) } else { None };
-        Ok(Batch { page, processed, routes, errors, processing_time: began.elapsed() })
+        Ok(Batch { page, processed, routes, errors, refused: Vec::new(), processing_time: began.elapsed() })
     }
 
     /// Runs one processor, and again on just the rows whose errors `retry` covers.

@@ -13,7 +13,7 @@ use self::{
 use super::Attempt;
 use crate::{
     api,
-    connectors::{Processor, Result},
+    connectors::{Processor, Result, http::Caller},
     record::Schema,
 };
 
@@ -27,6 +27,7 @@ pub async fn open(attempt: &Attempt, spec: &api::Processor, input: &Arc<Schema>)
         api::Processor::Validate(spec) => {
             Box::new(Rule::compile(&spec.rule, spec.message.as_deref(), input, variables)?)
         }
+        api::Processor::Http(call) => Box::new(Caller::open(&attempt.context, call, api::HttpRole::Processor, input)?),
         api::Processor::Lookup(spec) => Box::new(Lookup::open(&attempt.context, spec, schema).await?),
     })
 }

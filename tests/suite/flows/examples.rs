@@ -6,15 +6,7 @@ use std::{
 };
 
 use super::phases;
-use crate::support::{Database, Kind, Workspace, project_path, wait_until};
-
-/// Loads the example's data, and gives a workspace and the manifest.
-fn example(name: &str, database: &Database) -> (Workspace, String) {
-    let read =
-        |extension| std::fs::read_to_string(project_path(&format!("examples/{name}/{name}.{extension}"))).unwrap();
-    database.execute(&read("sql"));
-    (Workspace::new().connection("shop", &database.url), read("yaml"))
-}
+use crate::support::{Database, Kind, example, wait_until};
 
 #[test]
 fn a_reader_sees_the_whole_old_ranking_or_the_whole_new_one_wherever_the_job_fails_or_is_killed() {

@@ -6,6 +6,7 @@ pub mod database;
 pub mod proxy;
 pub mod server;
 pub mod settlement;
+pub mod web;
 pub mod workspace;
 
 use std::fs::OpenOptions;
@@ -26,6 +27,14 @@ const PATIENCE: Duration = Duration::from_secs(180);
 /// A path in the checkout.
 pub fn project_path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// Loads the example's data, and gives a workspace and the manifest.
+pub fn example(name: &str, database: &Database) -> (Workspace, String) {
+    let read =
+        |extension| std::fs::read_to_string(project_path(&format!("examples/{name}/{name}.{extension}"))).unwrap();
+    database.execute(&read("sql"));
+    (Workspace::new().connection("shop", &database.url), read("yaml"))
 }
 
 /// The value of a service's variable. If it is not set, the calling test is recorded as skipped and should return.

@@ -4,5 +4,6 @@ mod access;
 mod bad_input;
 mod control;
 mod crashes;
+mod headers;
 mod installation;
 mod pending;
