@@ -340,8 +340,8 @@ spec:
                           pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
                           type: string
                         limit:
-                          description: >-
-                            How many attempts a partition gets, the first included; 3 if not given.
+                          description: |-
+                            How many attempts a partition gets, the first included; 3 if not given, or 1 for a container.
                             Evictions do not count.
                           format: uint32
                           minimum: 1.0
@@ -403,6 +403,74 @@ spec:
                           description: What is done to each record, in order.
                           items:
                             properties:
+                              custom:
+                                description: A processor that the worker image registers.
+                                properties:
+                                  config:
+                                    description: Its settings.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  connections:
+                                    default: []
+                                    description: The connections whose URLs and credentials it needs.
+                                    items:
+                                      type: string
+                                    type: array
+                                  name:
+                                    description: The name under which the worker image registers it.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              exec:
+                                description: A program that gets each record as a line of JSON, and answers it with one.
+                                properties:
+                                  columns:
+                                    default: []
+                                    description: The columns of its answers; those of the first answers if not given.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The key in an answer.
+                                          minLength: 1
+                                          type: string
+                                        type:
+                                          description: The type that its values must have; any if not given.
+                                          enum:
+                                          - string
+                                          - long
+                                          - decimal
+                                          - double
+                                          - boolean
+                                          - date
+                                          - timestamp
+                                          - timestamptz
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  command:
+                                    description: >-
+                                      The program and its arguments, with `${name}` variables. It is started for each
+                                      chunk.
+                                    items:
+                                      type: string
+                                    minItems: 1
+                                    type: array
+                                  image:
+                                    description: The image that has the program. The worker then runs in it.
+                                    minLength: 1
+                                    type: string
+                                  timeout:
+                                    description: The longest that the program may go without answering; 60s if not given.
+                                    minLength: 2
+                                    pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
+                                    type: string
+                                required:
+                                - command
+                                type: object
                               filter:
                                 description: An expression. Records for which it is not true are filtered out.
                                 type: string
@@ -557,13 +625,33 @@ spec:
                                 type: object
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: select, filter, validate, lookup, http"
-                              rule: "(has(dyn(self).select) ? 1 : 0) + (has(dyn(self).filter) ? 1 : 0) + (has(dyn(self).validate) ? 1 : 0) + (has(dyn(self).lookup) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: select, filter, validate, lookup, http, exec, custom"
+                              rule: "(has(dyn(self).select) ? 1 : 0) + (has(dyn(self).filter) ? 1 : 0) + (has(dyn(self).validate) ? 1 : 0) + (has(dyn(self).lookup) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).exec) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                           maxItems: 50
                           type: array
                         reader:
                           description: Where records come from.
                           properties:
+                            custom:
+                              description: A reader that the worker image registers.
+                              properties:
+                                config:
+                                  description: Its settings.
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                connections:
+                                  default: []
+                                  description: The connections whose URLs and credentials it needs.
+                                  items:
+                                    type: string
+                                  type: array
+                                name:
+                                  description: The name under which the worker image registers it.
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
                             deadLetters:
                               description: The records that a job skipped. Each is marked resolved when its chunk commits.
                               properties:
@@ -634,8 +722,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: "needs exactly one of: sql, deadLetters"
-                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) == 1"
+                          - message: "needs exactly one of: sql, deadLetters, custom"
+                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                         resume:
                           default: true
                           description: >-
@@ -740,6 +828,26 @@ spec:
                           description: Where records go.
                           items:
                             properties:
+                              custom:
+                                description: A writer that the worker image registers.
+                                properties:
+                                  config:
+                                    description: Its settings.
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  connections:
+                                    default: []
+                                    description: The connections whose URLs and credentials it needs.
+                                    items:
+                                      type: string
+                                    type: array
+                                  name:
+                                    description: The name under which the worker image registers it.
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - name
+                                type: object
                               http:
                                 description: Calls a URL for each record, or each chunk.
                                 properties:
@@ -890,8 +998,8 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: table, sql, http"
-                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: table, sql, http, custom"
+                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                           maxItems: 20
                           minItems: 1
                           type: array
@@ -899,10 +1007,91 @@ spec:
                       - reader
                       - writers
                       type: object
+                    container:
+                      description: Runs a container, which may be a Spring Batch step.
+                      properties:
+                        args:
+                          default: []
+                          description: In place of the image's arguments, with `${name}` variables.
+                          items:
+                            type: string
+                          type: array
+                        command:
+                          default: []
+                          description: In place of the image's entry point, with `${name}` variables.
+                          items:
+                            type: string
+                          type: array
+                        exitCodes:
+                          default: []
+                          description: >-
+                            What exit codes mean. Of those not listed, 0 is success and any other is a
+                            crash.
+                          items:
+                            properties:
+                              code:
+                                description: The container's exit code.
+                                format: int32
+                                maximum: 255.0
+                                minimum: 0.0
+                                type: integer
+                              name:
+                                description: The step's exit code, for `steps.NAME.exit_code`.
+                                maxLength: 100
+                                minLength: 1
+                                type: string
+                              success:
+                                description: >-
+                                  Whether the step completes. If not given, only 0 does. A listed failure is not
+                                  tried again.
+                                type: boolean
+                            required:
+                            - code
+                            type: object
+                          maxItems: 256
+                          type: array
+                        image:
+                          description: The image to run.
+                          minLength: 1
+                          type: string
+                        protocol:
+                          default: exitCode
+                          description: "What tells the result: the `exitCode`, or the step execution that a `springBatch` step writes."
+                          enum:
+                          - exitCode
+                          - springBatch
+                          type: string
+                        stepName:
+                          description: "With `springBatch`: the Spring step to run; this step's name if not given."
+                          minLength: 1
+                          type: string
+                      required:
+                      - image
+                      type: object
                     continueOnFailure:
                       default: false
                       description: If true, this step's failure does not fail the job.
                       type: boolean
+                    custom:
+                      description: Runs a tasklet that the worker image registers.
+                      properties:
+                        config:
+                          description: Its settings.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        connections:
+                          default: []
+                          description: The connections whose URLs and credentials it needs.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: The name under which the worker image registers it.
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
                     end:
                       description: Completes the job here.
                       properties:
@@ -1046,6 +1235,26 @@ spec:
                     partition:
                       description: Splits the step into partitions, each with its own pod and checkpoint.
                       properties:
+                        custom:
+                          description: A partitioner that the worker image registers.
+                          properties:
+                            config:
+                              description: Its settings.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            connections:
+                              default: []
+                              description: The connections whose URLs and credentials it needs.
+                              items:
+                                type: string
+                              type: array
+                            name:
+                              description: The name under which the worker image registers it.
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
                         hash:
                           description: The remainder of a whole-number column, or the hash of any other.
                           properties:
@@ -1118,8 +1327,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "needs exactly one of: range, hash, values, query"
-                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) == 1"
+                      - message: "needs exactly one of: range, hash, values, query, custom"
+                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                     pause:
                       description: Stops the run here. A restart goes past it.
                       properties:
@@ -1245,8 +1454,8 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: "needs exactly one of: chunk, sql, check, wait, http, pause, end"
-                    rule: "(has(dyn(self).chunk) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).check) ? 1 : 0) + (has(dyn(self).wait) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0) + (has(dyn(self).end) ? 1 : 0) == 1"
+                  - message: "needs exactly one of: chunk, sql, check, wait, http, pause, end, container, custom"
+                    rule: "(has(dyn(self).chunk) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).check) ? 1 : 0) + (has(dyn(self).wait) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).pause) ? 1 : 0) + (has(dyn(self).end) ? 1 : 0) + (has(dyn(self).container) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                 maxItems: 100
                 type: array
                 x-kubernetes-validations:

@@ -49,6 +49,8 @@ pub enum Reader {
     Sql(SqlReader),
     /// The records that a job skipped. Each is marked resolved when its chunk commits.
     DeadLetters(DeadLetterReader),
+    /// A reader that the worker image registers.
+    Custom(super::Custom),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +88,10 @@ pub enum Processor {
     Lookup(Lookup),
     /// Calls a URL for each record, or each chunk. `into` keeps the response.
     Http(Box<HttpCall>),
+    /// A program that gets each record as a line of JSON, and answers it with one.
+    Exec(super::Exec),
+    /// A processor that the worker image registers.
+    Custom(super::Custom),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -134,6 +140,8 @@ pub enum Target {
     Sql(SqlWriter),
     /// Calls a URL for each record, or each chunk.
     Http(Box<HttpCall>),
+    /// A writer that the worker image registers.
+    Custom(super::Custom),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -278,6 +286,7 @@ impl ChunkStep {
         match &self.reader {
             Reader::Sql(sql) => sessions.push(&sql.connection),
             Reader::DeadLetters(_) => {}
+            Reader::Custom(_) => {}
         }
         sessions.extend(self.processors.iter().filter_map(|processor| match processor {
             Processor::Lookup(lookup) => Some(lookup.connection.as_str()),

@@ -30,15 +30,21 @@ pub struct Parameter {
 
 impl Parameter {
     pub fn value_type(&self) -> Type {
-        match self.kind {
-            None | Some(ParameterType::String) => Type::String,
-            Some(ParameterType::Long) => Type::Long,
-            Some(ParameterType::Decimal) => Type::Decimal,
-            Some(ParameterType::Double) => Type::Double,
-            Some(ParameterType::Boolean) => Type::Boolean,
-            Some(ParameterType::Date) => Type::Date,
-            Some(ParameterType::Timestamp) => Type::Timestamp,
-            Some(ParameterType::Timestamptz) => Type::TimestampTz,
+        self.kind.map_or(Type::String, Type::from)
+    }
+}
+
+impl From<ParameterType> for Type {
+    fn from(kind: ParameterType) -> Self {
+        match kind {
+            ParameterType::String => Self::String,
+            ParameterType::Long => Self::Long,
+            ParameterType::Decimal => Self::Decimal,
+            ParameterType::Double => Self::Double,
+            ParameterType::Boolean => Self::Boolean,
+            ParameterType::Date => Self::Date,
+            ParameterType::Timestamp => Self::Timestamp,
+            ParameterType::Timestamptz => Self::TimestampTz,
         }
     }
 }

@@ -34,6 +34,8 @@ pub enum Partitioner {
     Values(Vec<BTreeMap<String, Scalar>>),
     /// One partition for each row of a query. Its columns become `partition.KEY` variables.
     Query(QueryPartitioner),
+    /// A partitioner that the worker image registers.
+    Custom(super::Custom),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -67,6 +67,10 @@ pub enum Work {
     Pause(PauseStep),
     /// Completes the job here.
     End(EndStep),
+    /// Runs a container, which may be a Spring Batch step.
+    Container(super::ContainerStep),
+    /// Runs a tasklet that the worker image registers.
+    Custom(super::Custom),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +85,8 @@ pub enum RequiredOutcome {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Attempts {
-    /// How many attempts a partition gets, the first included; 3 if not given. Evictions do not count.
+    /// How many attempts a partition gets, the first included; 3 if not given, or 1 for a container.
+    /// Evictions do not count.
     #[schemars(range(min = 1))]
     pub limit: Option<u32>,
     /// The wait before the second attempt; 1s if not given. It doubles with each crash in a row, with jitter.
@@ -95,7 +100,7 @@ pub struct Attempts {
 
 impl Step {
     pub fn attempt_limit(&self) -> u32 {
-        self.attempts.limit.unwrap_or(3)
+        self.attempts.limit.unwrap_or(if self.container().is_some() { 1 } else { 3 })
     }
 
     pub fn pending_timeout(&self) -> Duration {
@@ -130,11 +135,18 @@ impl Step {
 
     /// The connections that a running partition uses, once for each session that it holds open.
     pub fn sessions(&self) -> Vec<&str> {
+        let mut sessions = self.built_in_sessions();
+        sessions.extend(self.custom_parts().into_iter().flat_map(|(_, part)| &part.connections).map(String::as_str));
+        sessions
+    }
+
+    fn built_in_sessions(&self) -> Vec<&str> {
         match &self.work {
             Work::Chunk(chunk) => chunk.sessions(),
             Work::Sql(sql) => vec![&sql.connection],
             Work::Check(check) => check.connection.as_deref().into_iter().collect(),
             Work::Wait(WaitStep { until: WaitFor::Sql(condition), .. }) => vec![&condition.connection],
+            Work::Container(_) | Work::Custom(_) => Vec::new(),
             Work::Wait(_) | Work::Http(_) | Work::Pause(_) | Work::End(_) => Vec::new(),
         }
     }

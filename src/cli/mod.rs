@@ -56,6 +56,18 @@ enum Command {
     Operator(operator::Settings),
     /// Run a worker, as the operator's Jobs do
     Worker,
+    /// Remove the finalizer from the pods of an operator that is gone, as uninstalling the chart does
+    ReleasePods {
+        /// The operator's name
+        #[arg(long)]
+        name: String,
+        /// The namespace that it ran in
+        #[arg(long)]
+        namespace: String,
+    },
+    /// Copy this program, as the init container of a step with an `exec` image does
+    #[command(hide = true)]
+    CopySelf { to: PathBuf },
 }
 
 pub fn main() -> ExitCode {
@@ -86,6 +98,8 @@ impl Command {
             Self::DeadLetters(command) => command.run().await?,
             Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
+            Self::ReleasePods { name, namespace } => operator::release_all(&name, &namespace).await?,
+            Self::CopySelf { to } => drop(std::fs::copy(std::env::current_exe()?, to)?),
             Self::Worker => {
                 let control = std::sync::Arc::new(worker::HttpControl::from_environment()?);
                 worker::run(control, Default::default(), stop_on_signal()?).await?;

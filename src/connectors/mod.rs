@@ -7,6 +7,7 @@
 
 mod checkpoint;
 mod context;
+pub mod custom;
 mod database;
 mod dead_letters;
 mod error;

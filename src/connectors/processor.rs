@@ -11,7 +11,7 @@ use crate::record::{Chunk, Schema};
 /// kept after an error, so it reopens whatever it holds open.
 #[async_trait]
 pub trait Processor: Send + Sync {
-    /// The schema of the rows that it gives.
+    /// The schema of the rows that it gives. If only its first rows can tell, it has no columns until then.
     fn schema(&self) -> Arc<Schema>;
 
     /// Rows that fail with an error that `retry` covers are given to it again, as are all after such an `Err`.

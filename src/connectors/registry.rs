@@ -19,6 +19,7 @@ pub async fn open_reader(
     position: Option<Json>,
 ) -> Result<Box<dyn Reader>> {
     match spec {
+        api::Reader::Custom(spec) => super::custom::open_reader(context, spec, position).await,
         api::Reader::Sql(spec) => sql::open_reader(context, spec, position.as_ref()).await,
         api::Reader::DeadLetters(spec) => super::dead_letters::open_reader(context, spec, position).await,
     }
@@ -30,17 +31,21 @@ pub async fn open_writer(
     target: &Target,
     schema: &Arc<Schema>,
     _epoch: u64,
-    _state: Option<&Json>,
+    state: Option<&Json>,
 ) -> Result<Option<Box<dyn Writer>>> {
     match target {
         Target::Table(_) | Target::Sql(_) => Ok(None),
         // An input with no records may have no columns either.
         Target::Http(_) if schema.columns.is_empty() => Ok(None),
         Target::Http(call) => Ok(Some(Box::new(http::Caller::open(context, call, HttpRole::Writer, schema)?))),
+        Target::Custom(spec) => super::custom::open_writer(context, spec, schema, state).await.map(Some),
     }
 }
 
 /// Runs a partitioner that has to look at the data.
 pub async fn partition(context: &Arc<Context>) -> Result<Vec<Partition>> {
-    sql::partition(context).await
+    match context.assignment.step.partition.as_ref().map(|partitioning| &partitioning.by) {
+        Some(api::Partitioner::Custom(spec)) => super::custom::partition(context, spec).await,
+        _ => sql::partition(context).await,
+    }
 }

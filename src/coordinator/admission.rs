@@ -113,6 +113,10 @@ impl Coordinator {
         cause: Cause,
         wish: &Wish,
     ) -> Result<Option<Admission>> {
+        let mistakes = self.unrunnable_steps(&definition);
+        if !mistakes.is_empty() {
+            return Ok(Some(Admission::Invalid(mistakes)));
+        }
         let (id, execution_id) = (run.instance_id, self.repository.next_id(Sequence::Execution).await?);
         let mut lane = self.lane(id).lock().await;
         let begin = |planner: &mut crate::plan::Planner<'_>| planner.begin(execution_id, cause, wish);

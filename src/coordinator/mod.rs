@@ -5,6 +5,7 @@
 //! die between any two actions, and two of them may work on one run.
 
 mod admission;
+mod containers;
 mod errands;
 mod reconcile;
 mod workers;

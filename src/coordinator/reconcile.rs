@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Coordinator, Launcher, Request, Snapshot, admission::Admission, not_ours};
 use crate::{
     api::{BatchJobStatus, Phase, validate::Mistake},
-    plan::{self, Actions, Observed, Planner, PodState, StopReason, Wish, Worker},
+    plan::{self, Actions, Attempt, Observed, Planner, Serial, SpringRow, StopReason, Wish, Worker},
     repository::Result,
 };
 
@@ -75,8 +75,20 @@ impl Coordinator {
 
     /// Ends the execution that a killed `tranche run` left behind. The caller holds that process's lock.
     pub async fn recover(&self, instance_id: i64) -> Result<()> {
+        let (stored, definition) = self.load(instance_id).await?;
+        if !stored.run.owner.is_local {
+            return Ok(());
+        }
+        let rows = loop {
+            // The server needs a moment to end the transaction of a JVM that was killed with it.
+            match self.spring_rows(&definition, &stored.run, |_| true).await? {
+                rows if rows.iter().all(|(_, row)| row.is_final) => break rows,
+                _ => tokio::time::sleep(Duration::from_millis(100)).await,
+            }
+        };
         let recover = |planner: &mut Planner<'_>| {
             if planner.run().is_active() && planner.run().owner.is_local {
+                rows.iter().for_each(|(serial, row)| planner.take_spring_row(*serial, row));
                 planner.recover();
             }
         };
@@ -92,22 +104,28 @@ impl Coordinator {
     ) -> Result<(Snapshot, Option<Timestamp>)> {
         // Observing comes before loading: a worker reports before it exits, so an exit is never seen without its report.
         let mut observed = launcher.observe(id).await;
-        let plan = async |observed: &Observed| {
-            let decide = |planner: &mut Planner<'_>| steer(planner).then(|| planner.plan(observed));
+        let plan = async |observed: &Observed, rows: &[(Serial, SpringRow)]| {
+            let decide = |planner: &mut Planner<'_>| {
+                steer(planner).then(|| {
+                    rows.iter().for_each(|(serial, row)| planner.take_spring_row(*serial, row));
+                    planner.plan(observed)
+                })
+            };
             self.update(id, decide).await?.ok_or_else(|| not_ours(id))
         };
-        let (actions, mut snapshot) = plan(&observed).await?;
+        let (actions, mut snapshot) = plan(&observed, &[]).await?;
         let Some(Actions { launch, remove, mut wake }) = actions else { return Ok((snapshot, None)) };
 
         join_all(remove.iter().map(|worker| launcher.remove(id, *worker))).await;
-        let launched = join_all(launch.iter().map(|it| launcher.launch(&snapshot.definition, &snapshot.run, it))).await;
-        let mut has_news = self.find_arrivals(&snapshot, &mut observed).await?;
-        for (launch, why) in launch.iter().zip(launched).filter_map(|(launch, result)| Some((launch, result.err()?))) {
-            observed.workers.insert(launch.worker, Worker { state: PodState::Blocked(why), ..Worker::default() });
+        let launched = join_all(launch.iter().map(|it| self.launch(&snapshot, it, launcher))).await;
+        let rows = self.spring_rows(&snapshot.definition, &snapshot.run, Attempt::awaits_fence).await?;
+        let mut has_news = self.find_arrivals(&snapshot, &mut observed).await? || !rows.is_empty();
+        for (launch, state) in launch.iter().zip(launched).filter_map(|(launch, state)| Some((launch, state?))) {
+            observed.workers.insert(launch.worker, Worker { state, ..Worker::default() });
             has_news = true;
         }
         if has_news {
-            let (_, mut later) = plan(&observed).await?;
+            let (_, mut later) = plan(&observed, &rows).await?;
             later.events.splice(0..0, snapshot.events);
             // What this plan wants launched is left to the next pass, which need not wait if a step has moved on.
             let soon = self.now() + if observed.arrived.is_empty() { RETRY } else { Duration::ZERO };

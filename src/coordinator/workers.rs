@@ -3,7 +3,7 @@
 use super::Coordinator;
 use crate::{
     plan::{Claimant, Planner, WorkerId},
-    protocol::{Assignment, ControlError, Reply, Report},
+    protocol::{Assignment, ControlError, MAX_CONTEXT_BYTES, Reply, Report},
     repository::{RepositoryError, job_key},
 };
 
@@ -39,7 +39,14 @@ impl Coordinator {
     }
 
     pub async fn report(&self, caller: &WorkerIdentity, attempt: u64, report: Report) -> Result<Reply, ControlError> {
+        if matches!(&report, Report::Exports(exports) if serde_json::json!(exports).to_string().len() > MAX_CONTEXT_BYTES)
+        {
+            return Err(ControlError::Refused(format!("the job context holds at most {MAX_CONTEXT_BYTES} bytes")));
+        }
         let take = move |planner: &mut Planner<'_>, caller: &WorkerIdentity| {
+            if !planner.admit_report(caller.worker, &caller.claimant) {
+                return (Err(crate::plan::Revoked), None, false);
+            }
             let loan = if let Report::Borrow(request) = &report { planner.loan(attempt, request) } else { None };
             let reply = planner.report(attempt, &caller.claimant, report.clone());
             (reply, loan, planner.run().attempts.iter().any(|attempt| attempt.worker == caller.worker))

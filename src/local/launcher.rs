@@ -4,9 +4,10 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
+use super::container::{self, WorkerApi};
 use crate::{
     coordinator::{Coordinator, Launcher, WorkerIdentity},
     plan::{Claimant, Definition, Launch, Observed, Owner, Pod, PodState, Run, Worker, WorkerId},
@@ -19,16 +20,20 @@ pub(super) struct TaskLauncher {
     environment: BTreeMap<String, String>,
     stop: CancellationToken,
     tasks: Mutex<BTreeMap<WorkerId, Task>>,
+    /// Served once a container needs it.
+    api: OnceCell<WorkerApi>,
 }
 
 enum Task {
     Running(AbortOnDropHandle<Result<(), ControlError>>),
-    Ended(String),
+    /// With what tells it to stop.
+    Container(AbortOnDropHandle<PodState>, CancellationToken),
+    Ended(PodState),
 }
 
 impl TaskLauncher {
     pub fn new(coordinator: Arc<Coordinator>, environment: BTreeMap<String, String>) -> Self {
-        Self { coordinator, environment, stop: CancellationToken::new(), tasks: Mutex::default() }
+        Self { coordinator, environment, stop: CancellationToken::new(), tasks: Mutex::default(), api: OnceCell::new() }
     }
 
     /// Tells them to stop now, which is sooner than the answer to their next report.
@@ -45,15 +50,20 @@ impl Launcher for TaskLauncher {
             if let Task::Running(handle) = task
                 && let Some(result) = handle.now_or_never()
             {
-                *task = Task::Ended(match result {
+                *task = Task::Ended(PodState::Crashed(match result {
                     Ok(Ok(())) => "the worker ended without a result".to_owned(),
                     Ok(Err(error)) => error.to_string(),
                     Err(panic) => panic.to_string(),
-                });
+                }));
+            }
+            if let Task::Container(handle, _) = task
+                && let Some(result) = handle.now_or_never()
+            {
+                *task = Task::Ended(result.unwrap_or_else(|panic| PodState::Crashed(panic.to_string())));
             }
             let (state, is_busy) = match task {
-                Task::Running(_) => (PodState::Running, true),
-                Task::Ended(how) => (PodState::Crashed(how.clone()), false),
+                Task::Running(_) | Task::Container(..) => (PodState::Running, true),
+                Task::Ended(state) => (state.clone(), false),
             };
             let pods = vec![Pod { uid: id.to_string(), name: String::new(), state }];
             observed.workers.insert(*id, Worker { pods, is_busy, ..Worker::default() });
@@ -69,6 +79,21 @@ impl Launcher for TaskLauncher {
             worker: launch.worker,
             claimant: Claimant { uid: launch.worker.to_string(), name: String::new() },
         };
+        if let Some(mut invocation) = launch.container.clone() {
+            let admit = async {
+                let api = self.api.get_or_try_init(|| WorkerApi::start(self.coordinator.clone())).await?;
+                api.admit(identity, &mut invocation).await
+            };
+            admit.await.map_err(|error| format!("cannot serve the worker API: {error}"))?;
+            if launch.partition.unwrap_or_default() == 0 {
+                tracing::warn!("step {:?} runs its command on this machine, not in its image", launch.step);
+            }
+            self.tasks.lock().await.entry(launch.worker).or_insert_with(|| {
+                let stop = CancellationToken::new();
+                Task::Container(AbortOnDropHandle::new(tokio::spawn(container::run(invocation, stop.clone()))), stop)
+            });
+            return Ok(());
+        }
         self.tasks.lock().await.entry(launch.worker).or_insert_with(|| {
             let control = Arc::new(DirectControl { coordinator: self.coordinator.clone(), identity });
             Task::Running(AbortOnDropHandle::new(tokio::spawn(worker::run(
@@ -81,7 +106,12 @@ impl Launcher for TaskLauncher {
     }
 
     async fn remove(&self, _: i64, worker: WorkerId) {
-        self.tasks.lock().await.remove(&worker);
+        let mut tasks = self.tasks.lock().await;
+        match tasks.get(&worker) {
+            // Like a held pod, it stays until it is down.
+            Some(Task::Container(_, stop)) => stop.cancel(),
+            _ => drop(tasks.remove(&worker)),
+        }
     }
 
     /// An earlier `tranche run` is gone, since this one holds the lock. Of a BatchJob nothing is known, but the user

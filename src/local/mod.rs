@@ -1,5 +1,6 @@
 //! `tranche run`: the operator's coordinator, with tasks in this process for workers.
 
+mod container;
 mod launcher;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

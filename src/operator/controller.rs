@@ -104,6 +104,7 @@ pub(super) async fn run(operator: Arc<Operator>) {
         });
     tokio::select! {
         () = passes => {}
+        () = super::held_pods::release_continually(&controller) => {}
         () = watch_runs(&controller, wake) => {}
     }
 }

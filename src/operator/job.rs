@@ -13,7 +13,10 @@ use k8s_openapi::{
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use serde_json::{Value as Json, json};
 
-use super::Operator;
+use super::{
+    Operator, Settings,
+    held_pods::{LABEL_HOLDER, holder},
+};
 use crate::{
     api::{
         Attempts, BatchJob, BatchJobSpec, LABEL_DEFINITION, LABEL_JOB, LABEL_LIMIT, LABEL_PARTITION, LABEL_STEP,
@@ -64,6 +67,7 @@ impl JobBuilder<'_> {
         let annotations = BTreeMap::from([(ANNOTATION_OWNER.to_owned(), self.owner.name_any())]);
         let layers = [&self.definition.spec.pod_template, &step.pod_template, &self.definition.pod_template];
         let mut template = PodTemplate::merge(self.base_pod(step)?, layers.into_iter().flatten())?;
+        super::user_image::adapt(&mut template, step, self.launch);
         let containers = template.spec.iter_mut().flat_map(|pod| &mut pod.containers);
         for worker in containers.filter(|container| container.name == WORKER_CONTAINER) {
             grow_memory(worker, &step.attempts, self.launch.growths);
@@ -116,7 +120,9 @@ impl JobBuilder<'_> {
     }
 
     fn labels(&self) -> BTreeMap<String, String> {
+        let Settings { name, namespace, .. } = &self.operator.settings;
         let labels = [
+            (LABEL_HOLDER, self.launch.container.as_ref().map(|_| holder(name, namespace))),
             ("app.kubernetes.io/managed-by", Some("tranche".to_owned())),
             (LABEL_DEFINITION, self.owner.spec.from.clone()),
             (LABEL_JOB, Some(self.owner.name_any())),

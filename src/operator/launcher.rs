@@ -20,13 +20,14 @@ use tokio::sync::Mutex;
 
 use super::{
     controller::Controller,
+    held_pods,
     job::{JobBuilder, WorkerLabels},
     pod_state,
 };
 use crate::{
     api::{BatchJob, BatchJobSpec},
     coordinator::Launcher,
-    plan::{self, Definition, Launch, Observed, Owner, PodState, Run, Worker, WorkerId},
+    plan::{Definition, Launch, Observed, Owner, PodState, Run, Worker, WorkerId},
 };
 
 /// A Job or pod that has not started after this long has its Events read, and read again this often.
@@ -51,15 +52,11 @@ impl Launcher for JobLauncher<'_> {
         pods.sort_by_key(|(_, pod)| pod.creation_timestamp());
         let mut workers = BTreeMap::new();
         let mut slow = Vec::new();
-        for (id, job) in self.of_instance(&self.controller.jobs, instance_id) {
+        let jobs = self.of_instance(&self.controller.jobs, instance_id);
+        for (id, job) in jobs.iter().cloned() {
             let own: Vec<_> = pods.iter().filter(|(worker, _)| *worker == id).map(|(_, pod)| pod).collect();
-            let view = |pod: &&Arc<_>| plan::Pod {
-                uid: ResourceExt::uid(&***pod).unwrap_or_default(),
-                name: ResourceExt::name_any(&***pod),
-                state: pod_state::of_pod(pod),
-            };
             let mut worker = Worker {
-                pods: own.iter().map(view).collect(),
+                pods: own.iter().map(|pod| pod_state::view(pod)).collect(),
                 state: pod_state::of_job(&job),
                 is_busy: own.iter().any(|pod| pod_state::is_busy(pod)),
             };
@@ -75,6 +72,7 @@ impl Launcher for JobLauncher<'_> {
             }
             workers.insert(id, worker);
         }
+        held_pods::observe(&self.controller.operator.client, &jobs, &pods, &mut workers).await;
         Observed { workers, listening_since: self.controller.uptime.since(), ..Observed::default() }
     }
 
@@ -91,8 +89,10 @@ impl Launcher for JobLauncher<'_> {
     }
 
     async fn remove(&self, instance_id: i64, worker: WorkerId) {
-        for (_, job) in self.of_instance(&self.controller.jobs, instance_id).into_iter().filter(|(id, _)| *id == worker)
-        {
+        let jobs = self.of_instance(&self.controller.jobs, instance_id);
+        let pods = self.of_instance(&self.controller.pods, instance_id);
+        held_pods::remove(&self.controller.operator.client, &jobs, &pods, worker).await;
+        for (_, job) in jobs.into_iter().filter(|(id, _)| *id == worker) {
             // With no propagation policy the API would leave the Job's pods running.
             match self.api::<Job>().delete(&job.name_any(), &DeleteParams::background()).await {
                 Err(kube::Error::Api(status)) if status.is_not_found() => {}

@@ -5,6 +5,7 @@
 
 mod certificate;
 mod controller;
+mod held_pods;
 mod job;
 mod launcher;
 mod leader;
@@ -12,6 +13,7 @@ mod pod_state;
 mod reconcile;
 mod status;
 mod token_review;
+mod user_image;
 mod watch_runs;
 
 use std::{
@@ -23,6 +25,7 @@ use std::{
 };
 
 use anyhow::Context;
+pub use held_pods::release_all;
 use kube::Client;
 use tokio_util::sync::CancellationToken;
 

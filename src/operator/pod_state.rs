@@ -5,8 +5,20 @@ use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{ContainerStateTerminated, Pod},
 };
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
 
-use crate::{api::WORKER_CONTAINER, plan::PodState};
+use crate::{
+    api::WORKER_CONTAINER,
+    plan::{self, PodState},
+};
+
+/// A pod that still runs this long after it was to have been killed is on a node that has died.
+const OVERDUE: std::time::Duration = std::time::Duration::from_secs(30);
+
+pub(super) fn view(pod: &Pod) -> plan::Pod {
+    plan::Pod { uid: pod.uid().unwrap_or_default(), name: pod.name_any(), state: of_pod(pod) }
+}
 
 /// What holds for a Job whose pod is not there.
 pub(super) fn of_job(job: &Job) -> PodState {
@@ -23,7 +35,7 @@ pub(super) fn of_job(job: &Job) -> PodState {
     }
 }
 
-pub(super) fn of_pod(pod: &Pod) -> PodState {
+fn of_pod(pod: &Pod) -> PodState {
     let Some(status) = &pod.status else { return PodState::Starting };
     let condition =
         |kind: &str, truth: &str| status.conditions.iter().flatten().find(|it| it.type_ == kind && it.status == truth);
@@ -41,18 +53,22 @@ pub(super) fn of_pod(pod: &Pod) -> PodState {
         || status.init_container_statuses.iter().flatten().chain(status.container_statuses.iter().flatten());
     let worker =
         containers().find(|container| container.name == WORKER_CONTAINER).and_then(|worker| worker.state.as_ref());
+    let is_overdue = pod.metadata.deletion_timestamp.as_ref().is_some_and(|due| due.0 + OVERDUE < Timestamp::now());
     match (worker.and_then(|state| state.terminated.as_ref()), disruption) {
         (Some(end), _) if end.reason.as_deref() == Some("OOMKilled") => return PodState::OutOfMemory,
-        (Some(end), None) => return PodState::Crashed(exit("the worker", end)),
-        (None, _) if worker.is_some_and(|state| state.running.is_some()) && is_busy(pod) => return PodState::Running,
+        (Some(end), None) => return PodState::Exited { code: end.exit_code, log: log_tail(end).to_owned() },
+        (None, _) if worker.is_some_and(|state| state.running.is_some()) && is_busy(pod) && !is_overdue => {
+            return PodState::Running;
+        }
         (_, Some(why)) => return PodState::Disrupted(why),
         (None, None) => {}
     }
     if !is_busy(pod) {
         let mut ends = containers()
             .filter_map(|container| Some((&container.name, container.state.as_ref()?.terminated.as_ref()?)));
-        let failed =
-            ends.find(|(_, end)| end.exit_code != 0).map(|(name, end)| exit(&format!("container {name:?}"), end));
+        let failed = ends
+            .find(|(_, end)| end.exit_code != 0)
+            .map(|(name, end)| plan::exit_message(&format!("container {name:?}"), end.exit_code, log_tail(end)));
         return PodState::Crashed(failed.unwrap_or_else(|| explain(&status.reason, &status.message)));
     }
     let mut waits = containers().filter_map(|container| container.state.as_ref()?.waiting.as_ref());
@@ -70,11 +86,10 @@ pub(super) fn is_busy(pod: &Pod) -> bool {
     !matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Succeeded" | "Failed"))
 }
 
-fn exit(who: &str, end: &ContainerStateTerminated) -> String {
+fn log_tail(end: &ContainerStateTerminated) -> &str {
     const TAIL_BYTES: usize = 1000;
     let log = end.message.as_deref().unwrap_or_default().trim();
-    let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(TAIL_BYTES))..];
-    format!("{who} exited with code {}{}{tail}", end.exit_code, if tail.is_empty() { "" } else { ": " })
+    &log[log.ceil_char_boundary(log.len().saturating_sub(TAIL_BYTES))..]
 }
 
 pub(super) fn explain(reason: &Option<String>, message: &Option<String>) -> String {

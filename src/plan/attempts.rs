@@ -13,6 +13,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(60);
 /// Ten failures of this length leave the status well under its 32 KiB.
 const MESSAGE_LIMIT: usize = 1500;
 
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(super) enum End {
     Completed,
     /// It stopped between chunks, and said so.
@@ -49,6 +50,13 @@ impl Planner<'_> {
             partition: shown,
             manager,
         }));
+        if let (Some(partition), true) = (partition, step.is_spring_batch()) {
+            // The JVM needs no claim to commit.
+            let slot = self.run.step_mut(&step.name).slot_mut(Some(partition));
+            slot.is_unsure = true;
+            let (step, predecessor) = (step.name.clone(), slot.writer.replace(serial));
+            self.changes.push(Change::SpringContext { serial, step, partition, predecessor });
+        }
         self.run.attempts.push(Attempt {
             serial,
             worker: after.map_or(serial, |earlier| earlier.worker),
@@ -59,6 +67,7 @@ impl Planner<'_> {
             opened: self.now,
             holder: None,
             problem: None,
+            container: super::ContainerAttempt::of(step, task),
             growths: after.map_or(growths, |earlier| earlier.growths),
             seen: None,
             pending_since: Some(self.now),
@@ -71,7 +80,9 @@ impl Planner<'_> {
         let attempts: Vec<Attempt> =
             self.run.attempts_of(&step.name).filter(|attempt| which(attempt)).cloned().collect();
         for attempt in &attempts {
-            self.end_attempt(attempt, End::Cancelled(why.to_owned()));
+            if !self.doom(attempt.serial, End::Cancelled(why.to_owned())) {
+                self.end_attempt(attempt, End::Cancelled(why.to_owned()));
+            }
         }
     }
 
@@ -84,7 +95,9 @@ impl Planner<'_> {
             End::Cancelled(why) if attempt.holder.is_some() => (Ending::Failed, why.as_str()),
             End::Disrupted(why) | End::Cancelled(why) => (Ending::Stopped, why.as_str()),
         };
-        let (exit_code, message) = (ending.code().to_owned(), message.to_owned());
+        let exit_name = attempt.container.as_ref().and_then(|container| container.exit_name.clone());
+        self.run.step_mut(&attempt.step).exit_names.note(ending, exit_name.clone());
+        let (exit_code, message) = (exit_name.unwrap_or_else(|| ending.code().to_owned()), message.to_owned());
         self.changes.push(Change::Closed { serial: attempt.serial, ending, exit_code, message });
         self.return_letters(attempt);
         let Some(step) = self.definition.spec.step(&attempt.step).filter(|_| attempt.task != Task::Settle) else {

@@ -24,6 +24,13 @@ pub enum Change {
         checkpoint: Json,
     },
     Opened(Opened),
+    /// Gives the step execution of a Spring Batch attempt its context.
+    SpringContext {
+        serial: Serial,
+        step: String,
+        partition: u32,
+        predecessor: Option<Serial>,
+    },
     Claimed {
         serial: Serial,
         pod: String,

@@ -43,7 +43,9 @@ impl Planner<'_> {
         let attempt = attempt.clone();
         if attempt.task == Task::Work {
             let slot = self.run.slot_mut(&attempt);
-            (slot.writer, slot.is_unsure) = (slot.writer.or(Some(attempt.serial)), true);
+            // A container's checkpoint is in the repository, so its predecessor has left no commit unheard of.
+            let unheard = slot.writer.filter(|_| attempt.container.is_none());
+            (slot.writer, slot.is_unsure) = (unheard.or(Some(attempt.serial)), true);
         }
         self.changes.push(Change::Claimed { serial: attempt.serial, pod: claimant.name.clone() });
         Some(attempt)
@@ -127,6 +129,7 @@ impl Planner<'_> {
         live.has_resumed |= matches!(report, Report::Resumed(_)) && attempt.task == Task::Work;
         match report {
             Report::Heartbeat => {}
+            Report::Exports(exports) => self.run.slot_mut(&attempt).exports = exports,
             Report::Resumed(progress) if !attempt.has_resumed => {
                 self.take_progress(&attempt, progress);
                 self.resolve_letters(&attempt, LetterChange::Void);
@@ -143,13 +146,14 @@ impl Planner<'_> {
             Report::Borrow(request) => self.changes.extend(self.loan(serial, &request).map(Change::Lent)),
             Report::Finished { progress, outcome } => self.finish(&attempt, progress, outcome),
         }
-        if self.is_halting(&attempt.step) && attempt.task != Task::Settle {
+        // A container that exited 0 on being told here would pass for one that has finished.
+        if self.is_halting(&attempt.step) && attempt.task != Task::Settle && attempt.container.is_none() {
             return Ok(Reply::Stop);
         }
         Ok(self.rate_shares(&attempt.step).map_or(Reply::Continue, Reply::Shares))
     }
 
-    fn take_progress(&mut self, attempt: &Attempt, progress: Progress) {
+    pub(super) fn take_progress(&mut self, attempt: &Attempt, progress: Progress) {
         let Some(partition) = attempt.partition else { return };
         let slot = self.run.slot_mut(attempt);
         if progress.sequence < slot.sequence {
@@ -236,6 +240,7 @@ impl Planner<'_> {
                 End::Completed
             }
             (Outcome::Completed { exports }, Task::Work) => {
+                let exports = self.run.slot_mut(attempt).exports.clone().into_iter().chain(exports).collect();
                 self.export(exports).map_or_else(End::Failed, |()| End::Completed)
             }
             (Outcome::Planned { .. } | Outcome::Completed { .. }, task) => {
@@ -256,7 +261,7 @@ impl Planner<'_> {
         }
     }
 
-    fn export(&mut self, exports: Variables) -> Result<(), Failure> {
+    pub(super) fn export(&mut self, exports: Variables) -> Result<(), Failure> {
         if exports.is_empty() {
             return Ok(());
         }

@@ -147,7 +147,7 @@ impl Planner<'_> {
 
     pub(super) fn end_step(&mut self, step: &Step, ending: Ending) {
         let state = self.run.step_mut(&step.name);
-        let exit_code = ending.code().to_owned();
+        let exit_code = state.exit_names.of(ending).unwrap_or_else(|| ending.code().to_owned());
         state.exit_code = Some(exit_code.clone());
         state.phase = match ending {
             Ending::Completed => StepPhase::Completed,

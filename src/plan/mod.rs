@@ -8,6 +8,7 @@
 mod attempts;
 mod change;
 mod claims;
+mod containers;
 mod definition;
 mod flow;
 mod lifecycle;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 pub use change::*;
 pub use claims::{Claimant, Revoked};
+pub use containers::{ContainerAttempt, SpringRow};
 pub use definition::*;
 use jiff::Timestamp;
 pub use lifecycle::*;
@@ -73,6 +75,8 @@ pub struct Launch {
     pub partition: Option<u32>,
     /// How often to apply `memoryGrowth`.
     pub growths: u32,
+    /// For a user's container. The coordinator fills it in, as it needs the stored plan.
+    pub container: Option<crate::protocol::Invocation>,
 }
 
 impl<'a> Planner<'a> {

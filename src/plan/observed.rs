@@ -42,8 +42,17 @@ pub enum PodState {
     /// A queueing system holds it back.
     Queued,
     Running,
+    /// Its main container ended of its own accord. `log` is the end of what it printed.
+    Exited {
+        code: i32,
+        log: String,
+    },
     Crashed(String),
     OutOfMemory,
     /// Evicted, preempted or deleted.
     Disrupted(String),
+}
+
+pub fn exit_message(who: &str, code: i32, log: &str) -> String {
+    format!("{who} exited with code {code}{}{log}", if log.is_empty() { "" } else { ": " })
 }

@@ -101,6 +101,7 @@ impl StepRun {
     fn reopen(&mut self) {
         self.is_resuming = self.phase == StepPhase::Stopped;
         (self.phase, self.exit_code, self.failure, self.note, self.growths) = (StepPhase::Pending, None, None, None, 0);
+        self.exit_names.failed = None;
         for slot in self.open.values_mut().chain([&mut self.partitioner]) {
             (slot.failure, slot.crashes, slot.streak, slot.not_before, slot.was_settled) = (None, 0, 0, None, false);
         }

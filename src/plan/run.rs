@@ -97,6 +97,7 @@ pub struct StepRun {
     /// The first partition that has never started.
     pub(super) next: u32,
     pub(super) completed_counts: Counts,
+    pub(super) exit_names: super::containers::ExitNames,
     pub(super) growths: u32,
 }
 
@@ -128,6 +129,9 @@ pub struct Slot {
     /// Attempts that have ended since the last commit. It sets the backoff.
     pub(super) streak: u32,
     pub(super) not_before: Option<Timestamp>,
+    /// What its container will export if it completes.
+    #[serde(default, skip_serializing_if = "Variables::is_empty")]
+    pub(super) exports: Variables,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -144,6 +148,8 @@ pub struct Attempt {
     pub holder: Option<super::Claimant>,
     /// Why its pod has not started.
     pub problem: Option<String>,
+    /// Set if it runs a user's container, and not a Tranche worker.
+    pub container: Option<super::ContainerAttempt>,
     pub(super) growths: u32,
     /// When it last reported, or was first seen running.
     pub(super) seen: Option<Timestamp>,

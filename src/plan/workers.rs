@@ -29,7 +29,11 @@ impl Planner<'_> {
                 None => worker.pods.last(),
             });
             let state = pod.map(|pod| &pod.state).or(worker.map(|worker| &worker.state)).unwrap_or(&PodState::Starting);
-            let Some(end) = self.judge(step, &mut attempt, state, pod.is_some(), observed) else {
+            let end = match attempt.container {
+                Some(_) => self.judge_container(step, &mut attempt, state, pod, observed),
+                None => self.judge(step, &mut attempt, state, pod.is_some(), observed),
+            };
+            let Some(end) = end else {
                 self.run
                     .attempts
                     .iter_mut()
@@ -42,14 +46,14 @@ impl Planner<'_> {
                 attempt.holder.clone().or(pod.map(|pod| Claimant { uid: pod.uid.clone(), name: pod.name.clone() }));
             let attempt = Attempt { holder, ..attempt };
             self.end_attempt(&attempt, end);
-            if matches!(state, PodState::Crashed(_) | PodState::OutOfMemory) {
+            if matches!(state, PodState::Exited { .. } | PodState::Crashed(_) | PodState::OutOfMemory) {
                 self.keep_worker(&attempt);
             }
         }
     }
 
     /// How the attempt has ended, if it has.
-    fn judge(
+    pub(super) fn judge(
         &mut self,
         step: &Step,
         attempt: &mut Attempt,
@@ -62,6 +66,7 @@ impl Planner<'_> {
             return Some(End::Cancelled("the checkpoint could not be read in time".to_owned()));
         }
         match state {
+            PodState::Exited { code, log } => return crash(super::exit_message("the worker", *code, log)),
             PodState::Crashed(how) => return crash(how.clone()),
             PodState::Disrupted(why) => return Some(End::Disrupted(why.clone())),
             PodState::OutOfMemory => {
@@ -136,7 +141,7 @@ impl Planner<'_> {
     }
 
     pub(super) fn missing_workers(&self, observed: &Observed) -> Vec<Launch> {
-        let unclaimed = self.run.attempts.iter().filter(|attempt| attempt.holder.is_none());
+        let unclaimed = self.run.attempts.iter().filter(|attempt| attempt.holder.is_none() && !attempt.is_doomed());
         unclaimed
             .filter(|attempt| !observed.workers.contains_key(&attempt.worker))
             .map(|attempt| Launch {
@@ -144,6 +149,7 @@ impl Planner<'_> {
                 step: attempt.step.clone(),
                 partition: attempt.partition.filter(|_| self.run.steps[&attempt.step].is_partitioned()),
                 growths: attempt.growths,
+                container: None,
             })
             .collect()
     }
@@ -151,7 +157,8 @@ impl Planner<'_> {
     pub(super) fn spent_workers(&mut self, observed: &Observed) -> Vec<WorkerId> {
         let mut spent = Vec::new();
         for (id, worker) in &observed.workers {
-            if self.run.attempts.iter().any(|attempt| attempt.worker == *id) {
+            if let Some(attempt) = self.run.attempts.iter().find(|attempt| attempt.worker == *id) {
+                spent.extend((attempt.is_doomed() && !attempt.awaits_fence()).then_some(*id));
                 continue;
             }
             let until = match self.run.kept.iter().find(|kept| kept.worker == *id) {

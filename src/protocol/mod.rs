@@ -5,11 +5,13 @@
 
 mod assignment;
 mod backoff;
+mod invocation;
 mod report;
 
 pub use assignment::*;
 use async_trait::async_trait;
 pub use backoff::{backoff, persist};
+pub use invocation::*;
 pub use report::*;
 
 /// Where a pod finds the worker API, the token that proves which pod it is, and the certificate to trust.

@@ -27,6 +27,8 @@ pub enum Report {
     Skips { committed: Progress, first: u64, letters: Vec<DeadLetter> },
     /// Asks for dead letters to replay. Asking again with the same `after` gives the same ones.
     Borrow(Borrow),
+    /// From a container: what goes into the job context if its partition completes. It replaces earlier ones.
+    Exports(Variables),
     /// The attempt is over. `progress` is given whenever the worker is sure what its checkpoint holds.
     Finished { progress: Option<Progress>, outcome: Outcome },
 }

@@ -10,7 +10,7 @@ use super::{
     spring::{TEXT_LIMIT, context_columns},
 };
 use crate::{
-    api::shorten,
+    api::{Step, shorten},
     db::Connection,
     expr::Variables,
     plan::{Ending, NAME_LIMIT, Opened, Serial, partition_name},
@@ -20,15 +20,19 @@ use crate::{
 
 const THIS_ATTEMPT: &str = "WHERE job_instance_id = ? AND serial_number = ?";
 
-struct StepExecutionIds {
-    own: Option<i64>,
+pub(super) struct StepExecutionIds {
+    pub own: Option<i64>,
     manager: Option<i64>,
+    /// `own`, unless Spring Batch writes that row.
+    ours: Option<i64>,
 }
 
-async fn ids(connection: &mut Connection, save: &Save<'_>, serial: Serial) -> Result<StepExecutionIds> {
-    let sql = format!("SELECT step_execution_id, manager_id FROM tranche_attempt {THIS_ATTEMPT}");
+pub(super) async fn ids(connection: &mut Connection, save: &Save<'_>, serial: Serial) -> Result<StepExecutionIds> {
+    let sql = format!("SELECT step_execution_id, manager_id, step FROM tranche_attempt {THIS_ATTEMPT}");
     let mut row = Row::from(connection.fetch(&sql, &[save.run.instance_id.into(), count(serial)]).await?.concat());
-    Ok(StepExecutionIds { own: row.optional_long(), manager: row.optional_long() })
+    let (own, manager) = (row.optional_long(), row.optional_long());
+    let step = row.optional_text().and_then(|name| save.definition.spec.step(&name));
+    Ok(StepExecutionIds { own, manager, ours: own.filter(|_| !step.is_some_and(Step::is_spring_batch)) })
 }
 
 pub(super) async fn open(connection: &mut Connection, save: &Save<'_>, opened: &Opened) -> Result<()> {
@@ -79,7 +83,7 @@ pub(super) async fn claim(connection: &mut Connection, save: &Save<'_>, serial: 
     let sql = format!("UPDATE tranche_attempt SET pod = ?, claimed_at = ? {THIS_ATTEMPT}");
     let pod = Some(pod).filter(|name| !name.is_empty()).into();
     connection.execute(&sql, &[pod, time(save.now), save.run.instance_id.into(), count(serial)]).await?;
-    let Some(id) = ids(connection, save, serial).await?.own else { return Ok(()) };
+    let Some(id) = ids(connection, save, serial).await?.ours else { return Ok(()) };
     let sql = "UPDATE BATCH_STEP_EXECUTION SET VERSION = VERSION + 1, STATUS = 'STARTED', START_TIME = ?, LAST_UPDATED = ? \
                WHERE STEP_EXECUTION_ID = ?";
     connection.execute(sql, &[time(save.now), time(save.now), id.into()]).await?;
@@ -92,7 +96,8 @@ pub(super) async fn credit(
     serial: Serial,
     counts: &Counts,
 ) -> Result<()> {
-    let StepExecutionIds { own, manager } = ids(connection, save, serial).await?;
+    let StepExecutionIds { ours, manager, .. } = ids(connection, save, serial).await?;
+    let Some(first) = ours.or(manager) else { return Ok(()) };
     let sql = "UPDATE BATCH_STEP_EXECUTION SET VERSION = VERSION + 1, COMMIT_COUNT = COMMIT_COUNT + ?, \
                READ_COUNT = READ_COUNT + ?, FILTER_COUNT = FILTER_COUNT + ?, WRITE_COUNT = WRITE_COUNT + ?, \
                READ_SKIP_COUNT = READ_SKIP_COUNT + ?, WRITE_SKIP_COUNT = WRITE_SKIP_COUNT + ?, \
@@ -101,7 +106,7 @@ pub(super) async fn credit(
     let Counts { commits, read, filtered, written, read_skips, write_skips, process_skips, rollbacks } = *counts;
     let mut arguments =
         [commits, read, filtered, written, read_skips, write_skips, process_skips, rollbacks].map(count).to_vec();
-    arguments.extend([time(save.now), own.into(), manager.or(own).into()]);
+    arguments.extend([time(save.now), first.into(), manager.unwrap_or(first).into()]);
     connection.execute(sql, &arguments).await?;
     Ok(())
 }
@@ -121,7 +126,8 @@ pub(super) async fn close(
         .await?;
     let Some(id) = ids(connection, save, serial).await?.own else { return Ok(()) };
     let sql = "UPDATE BATCH_STEP_EXECUTION SET VERSION = VERSION + 1, STATUS = ?, EXIT_CODE = ?, EXIT_MESSAGE = ?, \
-               END_TIME = ?, LAST_UPDATED = ? WHERE STEP_EXECUTION_ID = ?";
-    connection.execute(sql, &[status, exit_code.into(), message, now.clone(), now, id.into()]).await?;
+               END_TIME = ?, LAST_UPDATED = ? WHERE STEP_EXECUTION_ID = ? AND STATUS <> ?";
+    // A row that Spring Batch has closed keeps its own exit message.
+    connection.execute(sql, &[status.clone(), exit_code.into(), message, now.clone(), now, id.into(), status]).await?;
     Ok(())
 }

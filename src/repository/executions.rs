@@ -47,9 +47,12 @@ pub(super) async fn update(connection: &mut Connection, save: &Save<'_>, message
         Phase::Running => "STARTED".to_owned(),
         phase => phase.to_string().to_uppercase(),
     };
-    let sql = "UPDATE BATCH_JOB_EXECUTION SET VERSION = VERSION + 1, STATUS = ?, EXIT_CODE = ?, EXIT_MESSAGE = ?, \
+    // A JVM that sees a new VERSION here, and that the job is stopping, ignores the fence on its own row.
+    let has_jvms = save.definition.spec.steps.iter().any(|step| step.is_spring_batch());
+    let sql = "UPDATE BATCH_JOB_EXECUTION SET VERSION = VERSION + ?, STATUS = ?, EXIT_CODE = ?, EXIT_MESSAGE = ?, \
                END_TIME = ?, LAST_UPDATED = ? WHERE JOB_EXECUTION_ID = ?";
     let arguments = [
+        i64::from(!has_jvms).into(),
         status.into(),
         execution.exit_code.as_deref().unwrap_or("UNKNOWN").into(),
         prose(message, TEXT_LIMIT),

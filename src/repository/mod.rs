@@ -17,6 +17,7 @@ mod row;
 mod runs;
 mod sequences;
 mod spring;
+mod spring_steps;
 
 pub use letter_list::{LetterFilter, ListedLetter};
 pub use lock::Lock;

@@ -186,6 +186,9 @@ async fn write_change(connection: &mut Connection, save: &Save<'_>, change: &Cha
             partitions::save_checkpoint(connection, instance_id, step, *partition, checkpoint).await
         }
         Change::Opened(opened) => attempts::open(connection, save, opened).await,
+        Change::SpringContext { serial, step, partition, predecessor } => {
+            super::spring_steps::give_context(connection, save, *serial, (step, *partition), *predecessor).await
+        }
         Change::Claimed { serial, pod } => attempts::claim(connection, save, *serial, pod).await,
         Change::Credited { serial, counts } => attempts::credit(connection, save, *serial, counts).await,
         Change::Closed { serial, ending, exit_code, message } => {

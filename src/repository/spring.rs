@@ -3,7 +3,11 @@
 use md5::{Digest, Md5};
 use serde_json::{Value as Json, json};
 
-use crate::{expr::Variables, plan::ResolvedParameter, record::Value};
+use crate::{
+    expr::Variables,
+    plan::ResolvedParameter,
+    record::{Decimal, Value},
+};
 
 /// The width of Spring Batch's text columns.
 pub(super) const TEXT_LIMIT: usize = 2500;
@@ -38,7 +42,7 @@ pub(super) fn java_class(value: &Value) -> &'static str {
 pub(super) fn java_text(value: &Value) -> String {
     match value {
         Value::Boolean(truth) => truth.to_string(),
-        Value::Decimal(decimal) => Value::Decimal(decimal.normalize()).to_string(),
+        Value::Decimal(decimal) => big_decimal_text(decimal.normalize()),
         Value::Double(number) if *number == 0.0 || (1e-3..1e7).contains(&number.abs()) => format!("{number:?}"),
         Value::Double(number) if number.is_finite() => {
             let text = format!("{number:E}");
@@ -58,19 +62,33 @@ pub(super) fn java_text(value: &Value) -> String {
     }
 }
 
+/// Java turns to an exponent below a millionth.
+fn big_decimal_text(decimal: Decimal) -> String {
+    let digits = decimal.mantissa().unsigned_abs().to_string();
+    let exponent = digits.len() as i32 - 1 - i32::from(decimal.scale());
+    if exponent >= -6 {
+        return decimal.to_string();
+    }
+    let (sign, point) = (if decimal.mantissa() < 0 { "-" } else { "" }, if digits.len() > 1 { "." } else { "" });
+    format!("{sign}{}{point}{}E{exponent}", &digits[..1], &digits[1..])
+}
+
 /// SHORT_CONTEXT and SERIALIZED_CONTEXT, as `JacksonExecutionContextStringSerializer` reads them.
 pub(super) fn context_columns(context: &Variables) -> [Value; 2] {
     let entries = context.iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| {
         let entry = match value {
             Value::Boolean(truth) => json!(truth),
             Value::Long(number) => json!([java_class(value), number]),
+            Value::Double(number) if number.is_finite() => json!(number),
             Value::Decimal(_) => json!([java_class(value), value.to_string()]),
+            Value::Date(_) | Value::Timestamp(_) | Value::TimestampTz(_) => {
+                json!([java_class(value), java_text(value)])
+            }
             other => json!(other.to_string()),
         };
         (key.clone(), entry)
     });
-    let typed = [("@class".to_owned(), json!("java.util.HashMap"))].into_iter().chain(entries);
-    let text = Json::Object(typed.collect()).to_string();
+    let text = Json::Object(entries.collect()).to_string();
     match text.char_indices().nth(TEXT_LIMIT - 8).filter(|_| text.chars().count() > TEXT_LIMIT) {
         Some((cut, _)) => [format!("{} ...", &text[..cut]).into(), text.into()],
         None => [text.into(), Value::Null],

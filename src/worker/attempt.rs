@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Ledger, Reporter, chunk, request, retry::Tries, tasklets};
 use crate::{
     api::{Retry, Work},
-    connectors::{self, Context, Error},
+    connectors::{self, Context, Error, custom},
     expr::Variables,
     protocol::{Outcome, Task},
 };
@@ -37,6 +37,24 @@ impl From<Error> for Halt {
 
 impl Attempt {
     pub async fn run(self: &Arc<Self>) -> Outcome {
+        let is_work = self.context.assignment.task == Task::Work;
+        if is_work {
+            custom::notify(&self.context, |listener, setup| listener.before_step(setup));
+        }
+        let outcome = self.outcome().await;
+        let status = match outcome {
+            Outcome::Completed { .. } => "COMPLETED",
+            Outcome::Stopped => "STOPPED",
+            _ => "FAILED",
+        };
+        if is_work {
+            let counts = self.reporter.committed().counts;
+            custom::notify(&self.context, |listener, setup| listener.after_step(setup, status, counts));
+        }
+        outcome
+    }
+
+    async fn outcome(self: &Arc<Self>) -> Outcome {
         match self.run_passes().await {
             Ok(outcome) => outcome,
             Err(Halt::Stopped) => Outcome::Stopped,
@@ -74,7 +92,13 @@ impl Attempt {
             (Task::Work, Work::Http(step)) => request::run(self, &step.call).await?,
             (Task::Work, Work::Check(step)) => tasklets::check(self, step).await.map(|()| Variables::new())?,
             (Task::Work, Work::Wait(step)) => tasklets::wait(self, step).await.map(|()| Variables::new())?,
-            (Task::Work, Work::Pause(_) | Work::End(_)) => return Err(Error::fatal("this step needs no worker").into()),
+            (Task::Work, Work::Custom(spec)) => {
+                Ledger::claim(self).await?;
+                self.unless_stopped(custom::run_tasklet(&self.context, spec)).await?
+            }
+            (Task::Work, Work::Pause(_) | Work::End(_) | Work::Container(_)) => {
+                return Err(Error::fatal("this step needs no worker").into());
+            }
         };
         Ok(Outcome::Completed { exports })
     }

@@ -9,6 +9,7 @@ mod chunk;
 mod http;
 mod ledger;
 mod processors;
+mod program;
 mod reporter;
 mod request;
 mod retry;
@@ -21,12 +22,12 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-pub use self::http::HttpControl;
 use self::{
     attempt::{Attempt, Halt},
     ledger::Ledger,
     reporter::Reporter,
 };
+pub use self::{http::HttpControl, program::Program};
 use crate::{
     connectors::{Context, sql::Spares},
     protocol::{Control, ControlError, Failure, Outcome, persist},

@@ -17,6 +17,7 @@ mod dead_letters;
 mod expressions;
 mod flows;
 mod http;
+mod own_code;
 mod project;
 mod simulation;
 mod skips;

@@ -15,7 +15,8 @@ rules:
   # For owner references that block deletion.
   - {apiGroups: [tranche.dev], resources: [batchjobs/finalizers], verbs: [update]}
   - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, create, delete]}
-  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  # Patching removes the finalizer from the pods of container steps.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, patch, delete]}
   # Only an Event tells why a Job's pod was refused.
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}

@@ -17,6 +17,7 @@ impl Checker<'_> {
 
     fn reader(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
         let (path, variables) = match &chunk.reader {
+            Reader::Custom(_) => return,
             Reader::Sql(sql) => {
                 let path = path.field("sql");
                 self.connection(&path, &sql.connection);
@@ -34,7 +35,9 @@ impl Checker<'_> {
             }
         };
         match step.partition.as_ref().map(|partitioning| &partitioning.by) {
-            Some(Partitioner::Values(_) | Partitioner::Query(_)) => self.uses_partition(&path, &variables),
+            Some(Partitioner::Values(_) | Partitioner::Query(_) | Partitioner::Custom(_)) => {
+                self.uses_partition(&path, &variables)
+            }
             Some(_) if variables.iter().any(|name| name.starts_with("partition.")) => {
                 self.refuse(
                     &path,
@@ -47,6 +50,7 @@ impl Checker<'_> {
 
     fn processor(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, processor: &Processor, scope: &Scope) {
         match processor {
+            Processor::Exec(_) | Processor::Custom(_) => {}
             Processor::Select(list) => self.select_list(&path.field("select"), list, scope),
             Processor::Filter(condition) => self.condition(&path.field("filter"), condition, scope),
             Processor::Validate(validate) => {
@@ -69,6 +73,8 @@ impl Checker<'_> {
                 self.condition(&path.field("when"), when, scope);
             }
             match &writer.target {
+                // Whether it writes exactly once is for the writer to say, when it is opened.
+                Target::Custom(_) => continue,
                 Target::Table(table) => self.writable_connection(&path.field("table"), &table.connection),
                 Target::Sql(sql) => {
                     self.writable_connection(&path.field("sql"), &sql.connection);

@@ -56,6 +56,7 @@ fn may_export(step: &Step) -> bool {
     match &step.work {
         Work::Sql(sql) => sql.export,
         Work::Http(http) => http.call.into.is_some() || http.call.status_into.is_some(),
-        _ => false,
+        Work::Container(_) => !step.is_spring_batch(),
+        work => matches!(work, Work::Custom(_)),
     }
 }

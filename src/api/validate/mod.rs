@@ -8,6 +8,7 @@ mod chunk;
 mod flow;
 mod http;
 mod job;
+mod own_code;
 mod schedule;
 mod shape;
 mod step;

@@ -21,7 +21,9 @@ impl Checker<'_> {
             Some(partitioning) => self.partitioning(&path.field("partition"), step, partitioning, scope),
             None => scope.clone(),
         };
+        self.own_code(path, step, scope);
         match &step.work {
+            Work::Container(_) | Work::Custom(_) => {}
             Work::Chunk(chunk) => self.chunk(&path.field("chunk"), step, chunk, scope),
             Work::Sql(sql) => {
                 let path = path.field("sql");
@@ -133,6 +135,7 @@ impl Checker<'_> {
                 }
             }
             Partitioner::Hash(_) => {}
+            Partitioner::Custom(_) => scope.open("partition."),
             Partitioner::Values(entries) => {
                 if entries.is_empty() || entries.len() > MAX_PARTITIONS {
                     self.refuse(&path.field("values"), format!("needs from 1 to {MAX_PARTITIONS} entries"));

@@ -7,6 +7,7 @@
 mod ahead;
 mod batch;
 mod bisect;
+mod discovery;
 mod redact;
 mod sink;
 mod size;
@@ -47,16 +48,31 @@ pub async fn run(attempt: &Arc<Attempt>, step: &ChunkStep) -> Result<(), Halt> {
     if checkpoint.done && checkpoint.state.writers.is_empty() {
         return Ok(());
     }
-    let is_done = checkpoint.done;
+    let mut is_done = checkpoint.done;
+    let position = checkpoint.state.reader.clone();
+    let open_reader =
+        || attempt.in_time("reading", connectors::open_reader(&attempt.context, &step.reader, position.clone()));
     let open = async {
-        let opening = connectors::open_reader(&attempt.context, &step.reader, ledger.checkpoint.state.reader.clone());
-        let reader = attempt.in_time("reading", opening).await?;
-        let stages = Stages::open(attempt, step, reader.schema()).await?;
+        let mut reader = open_reader().await?;
+        let mut stages = Stages::open(attempt, step, reader.schema()).await?;
+        let ready = match is_done {
+            true => Some(Vec::new()),
+            false => discovery::discover_columns(attempt, step, reader.as_mut(), &mut stages).await?,
+        };
+        if ready.is_none() {
+            drop(reader);
+            reader = open_reader().await?;
+        }
         let ahead = Ahead::open(attempt, step, &stages.schema())?;
         let sink = Sink::open(attempt, step, ledger, stages.schema()).await?;
-        Ok::<_, Halt>((reader, Arc::new((stages, ahead)), sink))
+        Ok::<_, Halt>((reader, Arc::new((stages, ahead)), sink, ready.unwrap_or_default()))
     };
-    let (reader, stages, mut sink) = attempt.unless_stopped(open).await?;
+    let (reader, stages, mut sink, ready) = attempt.unless_stopped(open).await?;
+    for batch in ready {
+        let batch = stages.1.send(batch, Turns::default().take()).await?;
+        sink.take(&batch).await?;
+        is_done = batch.page.last;
+    }
     if !is_done {
         pump(attempt, step, reader, stages, &mut sink).await?;
     }

@@ -9,7 +9,7 @@ use std::{borrow::Cow, sync::Arc};
 use super::{Batch, batch::remove, skips::Skips, targets::Targets};
 use crate::{
     api::{ChunkStep, ErrorClass},
-    connectors::{self, Error, Result, RowError, State, Writer},
+    connectors::{self, Error, Result, RowError, State, Writer, custom},
     protocol::Counts,
     record::{Chunk, Schema},
     worker::{Attempt, Halt, Ledger},
@@ -51,10 +51,24 @@ impl<'a> Sink<'a> {
         let mut tries = self.attempt.tries();
         loop {
             let mut skips = Skips::new(self.step, batch, earlier)?;
+            let context = &self.attempt.context;
+            custom::notify(context, |listener, setup| listener.before_chunk(setup));
             let error = match self.try_batch(batch, &mut skips, is_careful).await {
+                Ok(()) => {
+                    custom::notify(context, |listener, setup| {
+                        skips.letters().iter().for_each(|letter| listener.on_skip(setup, letter));
+                        listener.after_chunk(setup, Counts { commits: self.step.resume.into(), ..skips.counts() });
+                    });
+                    return Ok(());
+                }
+                Err(Halt::Failed(error)) => {
+                    custom::notify(context, |listener, setup| listener.on_chunk_error(setup, &error));
+                    return Err(Halt::Failed(error));
+                }
                 Err(Halt::Error(error)) => skips.scrubbed(error),
                 ended => return ended,
             };
+            custom::notify(context, |listener, setup| listener.on_chunk_error(setup, &error));
             self.attempt.reporter.count_rollback();
             let is_refusal = error.class.is_some_and(|class| !class.is_transient());
             if !is_refusal && error.class != Some(ErrorClass::Conflict) {
@@ -115,7 +129,9 @@ impl<'a> Sink<'a> {
             self.attempt.reporter.count_rollback();
             self.store(batch, &mut rows, skips, is_careful).await?;
         }
-        self.send(batch, &mut rows, skips, true).await.map(drop)
+        self.send(batch, &mut rows, skips, true).await?;
+        custom::notify(&self.attempt.context, |listener, setup| listener.after_write(setup, &rows));
+        Ok(())
     }
 
     async fn store(
@@ -134,7 +150,7 @@ impl<'a> Sink<'a> {
         }
         let refused = self.targets.write_around_bad_rows(batch, rows, skips, is_first).await?;
         self.last_had_bad_rows = !refused.is_empty();
-        if !self.writers.is_empty() {
+        if !self.writers.is_empty() || custom::has_listeners() {
             remove(rows, &refused);
         }
         Ok(())

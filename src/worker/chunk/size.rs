@@ -19,6 +19,8 @@ const MAX_ROWS: usize = 10_000;
 const MAX_GROWTH: usize = 4;
 /// How long a chunk should take, and so about how long it holds its locks and delays a stop.
 const TARGET_TIME: Duration = Duration::from_millis(500);
+/// The same for a step that starts a program for each chunk, so that starting it is a small part of the time.
+const EXEC_TARGET_TIME: Duration = Duration::from_secs(5);
 
 pub struct Sizer {
     rows: AtomicUsize,
@@ -31,7 +33,8 @@ pub struct Sizer {
 
 impl Sizer {
     pub fn new(step: &ChunkStep, chunks_in_flight: usize) -> Self {
-        let target = step.timeout.map_or(TARGET_TIME, |timeout| TARGET_TIME.min(timeout.0 / 4));
+        let target = if step.execs().next().is_some() { EXEC_TARGET_TIME } else { TARGET_TIME };
+        let target = step.timeout.map_or(target, |timeout| target.min(timeout.0 / 4));
         // The sink waits for all of a chunk's calls, so a last wave that is not full would leave slots idle.
         let mut in_sink = step.writers.iter().skip(step.leading_calls().count());
         let has_waves = step.size.is_none() && in_sink.any(|writer| writer.target.call().is_some());

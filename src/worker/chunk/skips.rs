@@ -46,6 +46,10 @@ impl<'a> Skips<'a> {
         self.push(self.letter(SkipPhase::Write, error))
     }
 
+    pub fn letters(&self) -> &[DeadLetter] {
+        &self.letters
+    }
+
     /// The batch's counts, if its other records are written.
     pub fn counts(&self) -> Counts {
         let of = |phase| self.letters.iter().filter(|letter| letter.phase == phase).count() as u64;

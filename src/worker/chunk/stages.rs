@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::ChunkStep,
-    connectors::{Page, Processed, Processor, Result, RowError},
+    connectors::{Error, Page, Processed, Processor, Result, RowError, custom},
     record::{Chunk, Schema},
     worker::{
         Attempt, Halt,
@@ -22,6 +22,7 @@ pub struct Stages {
     processors: Vec<Box<dyn Processor>>,
     /// One for each writer.
     conditions: Vec<Option<Condition>>,
+    input: Arc<Schema>,
     schema: Arc<Schema>,
     redactor: Redactor,
 }
@@ -34,29 +35,51 @@ impl Stages {
             attempt: attempt.clone(),
             processors: Vec::new(),
             conditions,
+            input: schema.clone(),
             schema,
             redactor: Redactor::new(step),
         };
-        // An input with no records may have no columns either.
-        if stages.schema.columns.is_empty() {
-            return Ok(stages);
+        stages.open_more(step).await?;
+        Ok(stages)
+    }
+
+    /// Opens all that it can. An input with no records may have no columns, nor has a processor that is yet to tell.
+    async fn open_more(&mut self, step: &ChunkStep) -> Result<()> {
+        loop {
+            self.schema = self.processors.last().map_or(self.input.clone(), |last| last.schema());
+            if self.schema.columns.is_empty() {
+                return Ok(());
+            }
+            let index = self.processors.len();
+            let Some(spec) = step.processors.get(index) else { break };
+            let opened = processors::open(&self.attempt, spec, &self.schema).await;
+            self.processors.push(opened.map_err(|error| error.within(format_args!("processors[{index}]")))?);
         }
-        let mut schemas = vec![stages.schema.clone()];
-        for (index, spec) in step.processors.iter().enumerate() {
-            let opened = processors::open(attempt, spec, &stages.schema).await;
-            let processor = opened.map_err(|error| error.within(format_args!("processors[{index}]")))?;
-            stages.schema = processor.schema();
-            schemas.push(processor.schema());
-            stages.processors.push(processor);
-        }
-        stages.redactor.check(&schemas)?;
+        let outputs = self.processors.iter().map(|processor| processor.schema());
+        self.redactor.check(&outputs.chain([self.input.clone()]).collect::<Vec<_>>())?;
         for (index, writer) in step.writers.iter().enumerate() {
             let condition =
-                writer.when.as_ref().map(|when| Condition::compile(when, &stages.schema, attempt.variables()));
-            stages.conditions[index] =
+                writer.when.as_ref().map(|when| Condition::compile(when, &self.schema, self.attempt.variables()));
+            self.conditions[index] =
                 condition.transpose().map_err(|error| error.within(format_args!("writers[{index}].when")))?;
         }
-        Ok(stages)
+        Ok(())
+    }
+
+    /// Whether a processor has yet to tell its columns.
+    pub fn lacks_columns(&self) -> bool {
+        self.schema.columns.is_empty() && !self.processors.is_empty()
+    }
+
+    /// Processes a page, and opens what follows each processor that tells its columns on the way.
+    pub async fn discover(&mut self, step: &ChunkStep, page: Page) -> Result<Batch, Halt> {
+        let mut batch = self.go_on(self.begin(page), 0).await?;
+        while self.lacks_columns() && self.processors.last().is_some_and(|last| !last.schema().columns.is_empty()) {
+            let applied = self.processors.len();
+            self.open_more(step).await?;
+            batch = self.go_on(batch, applied).await?;
+        }
+        Ok(batch)
     }
 
     /// Of the records that the writers get.
@@ -65,9 +88,30 @@ impl Stages {
     }
 
     pub async fn process(&self, page: Page) -> Result<Batch, Halt> {
-        let began = Instant::now();
-        let (mut rows, mut errors) = (Cow::Borrowed(&page.rows), Vec::new());
-        for processor in &self.processors {
+        let batch = self.go_on(self.begin(page), 0).await?;
+        if self.lacks_columns() && !batch.rows().is_empty() {
+            return Err(Halt::Failed(Error::fatal("a processor gave rows with no known columns; list its `columns`")));
+        }
+        Ok(batch)
+    }
+
+    fn begin(&self, page: Page) -> Batch {
+        custom::notify(&self.attempt.context, |listener, setup| listener.after_read(setup, &page.rows));
+        Batch {
+            page,
+            processed: None,
+            routes: Vec::new(),
+            errors: Vec::new(),
+            refused: Vec::new(),
+            processing_time: Default::default(),
+        }
+    }
+
+    /// Takes a batch through the processors after the first `applied`.
+    async fn go_on(&self, batch: Batch, applied: usize) -> Result<Batch, Halt> {
+        let (Batch { page, processed, mut errors, .. }, began) = (batch, Instant::now());
+        let mut rows = processed.map_or(Cow::Borrowed(&page.rows), Cow::Owned);
+        for processor in &self.processors[applied..] {
             let mut processed = self.apply(processor.as_ref(), &rows).await?;
             // Later, the columns that this processor saw may be gone.
             for error in &mut processed.errors {
@@ -77,6 +121,9 @@ impl Stages {
             }
             errors.extend(processed.errors);
             rows = Cow::Owned(processed.rows);
+        }
+        if !self.lacks_columns() {
+            custom::notify(&self.attempt.context, |listener, setup| listener.after_process(setup, &rows));
         }
         let routes = self.route(&mut rows, page.rows.len(), &mut errors);
         errors.sort_by_key(|error| error.origin);
@@ -94,7 +141,10 @@ impl Stages {
                     output.rows = merge(output.rows, processed.rows);
                     waiting = Cow::Owned(tries.sift(&waiting, processed.errors, &mut output.errors).await?);
                 }
-                Err(error) => tries.wait_after(error).await?,
+                Err(mut error) => {
+                    (0..waiting.len()).for_each(|index| self.redactor.scrub(&mut error.message, &waiting, index));
+                    tries.wait_after(error).await?;
+                }
             }
         }
         Ok(output)

@@ -1,5 +1,6 @@
 //! The built-in processors. Each is checked against its input's schema when it is opened.
 
+mod exec;
 mod expressions;
 mod lookup;
 
@@ -28,6 +29,10 @@ pub async fn open(attempt: &Attempt, spec: &api::Processor, input: &Arc<Schema>)
             Box::new(Rule::compile(&spec.rule, spec.message.as_deref(), input, variables)?)
         }
         api::Processor::Http(call) => Box::new(Caller::open(&attempt.context, call, api::HttpRole::Processor, input)?),
+        api::Processor::Exec(spec) => Box::new(exec::Exec::open(spec, variables)?),
+        api::Processor::Custom(spec) => {
+            crate::connectors::custom::open_processor(&attempt.context, spec, schema).await?
+        }
         api::Processor::Lookup(spec) => Box::new(Lookup::open(&attempt.context, spec, schema).await?),
     })
 }

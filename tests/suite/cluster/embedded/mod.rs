@@ -6,4 +6,5 @@ mod control;
 mod crashes;
 mod headers;
 mod installation;
+mod own_code;
 mod pending;

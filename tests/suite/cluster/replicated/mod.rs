@@ -4,3 +4,4 @@ mod chaos;
 mod outages;
 mod reuse;
 mod runs;
+mod spring;

@@ -137,7 +137,20 @@ pub fn load_image(tag: &str) {
     let archive = tempfile::NamedTempFile::new().unwrap();
     let mut pack = Command::new(project_path("scripts/image"));
     output_of(pack.env("TRANCHE_BINARY", binary).arg(format!("{IMAGE}:{tag}")).arg(archive.path()));
-    output_of(Command::new("sh").args(["-c", "$TRANCHE_TEST_LOAD_IMAGE \"$0\""]).arg(archive.path()));
+    load_archive(archive.path());
+}
+
+/// Packs one of the images of `scripts/test-assets`, loads it into the cluster, and returns its name.
+pub fn load_asset_image(kind: &str) -> String {
+    let (name, archive) = (format!("localhost/{kind}:test"), tempfile::NamedTempFile::new().unwrap());
+    let mut pack = Command::new(project_path("scripts/test-assets"));
+    output_of(pack.args(["image", kind, &name]).stdout(archive.reopen().unwrap()));
+    load_archive(archive.path());
+    name
+}
+
+fn load_archive(archive: &std::path::Path) {
+    output_of(Command::new("sh").args(["-c", "$TRANCHE_TEST_LOAD_IMAGE \"$0\""]).arg(archive));
 }
 
 struct Queue {
