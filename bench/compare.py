@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Runs Tranche, Spring Batch and the database's own statement in turn, checks that they agree, and prints medians."""
 
 import argparse

@@ -1,7 +1,5 @@
 //! The MySQL and MariaDB driver, on the binary protocol of prepared statements.
 
-use compact_str::ToCompactString;
-
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySqlArguments, MySqlColumn, MySqlConnectOptions, MySqlQueryResult, MySqlTypeInfo, MySqlValueRef};
@@ -62,6 +60,7 @@ impl Session {
 
     pub(super) fn stream(&mut self, query: &Query) -> Result<Stream<'_, MySqlType>, DbError> {
         let mut arguments = MySqlArguments::default();
+        arguments.reserve(query.arguments.len(), query.arguments.len() * size_of::<i64>());
         for value in query.values_in_order() {
             arguments.add(Parameter { value: value?, types: &self.types }).map_err(sqlx::Error::Encode)?;
         }
@@ -256,7 +255,11 @@ impl Encode<'_, MySql> for Parameter<'_> {
                 put_time(out, time.time().0);
             }
             Value::Decimal(_) | Value::Interval(_) | Value::Uuid(_) => {
-                return Encode::<MySql>::encode(self.value.to_compact_string().as_str(), out);
+                // Their text is short enough for its length to take one byte.
+                let length_at = out.len();
+                out.push(0);
+                self.value.write_text(out);
+                out[length_at] = (out.len() - length_at - 1) as u8;
             }
         }
         Ok(IsNull::No)

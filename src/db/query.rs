@@ -59,6 +59,21 @@ impl Query {
         self.add(Argument::Inferred(value))
     }
 
+    /// Adds `(?,?),(?,?)`, with each value as by [`Query::bind`].
+    pub fn bind_rows(&mut self, rows: &[&[Value]]) -> &mut Query {
+        let count = rows.iter().map(|row| row.len()).sum();
+        self.holes.reserve(count);
+        self.arguments.reserve(count);
+        for (place, row) in rows.iter().enumerate() {
+            self.text.push_str(if place == 0 { "(" } else { "),(" });
+            for value in *row {
+                self.bind(value.clone()).text.push(',');
+            }
+            self.text.pop();
+        }
+        self.push(")")
+    }
+
     /// Adds a value that keeps its own type.
     pub fn bind_declared(&mut self, value: Value) -> &mut Query {
         if value.is_null() { self.push("NULL") } else { self.add(Argument::Declared(value)) }

@@ -9,21 +9,27 @@ use crate::record::Value;
 
 const BATCH: Limit = Limit { rows: 1024, bytes: 256 << 10 };
 
+/// The most rows that are read between two looks at their size.
+const STEP: usize = 128;
+
 /// Rows in a flat buffer.
 #[derive(Default)]
 pub struct Batch {
     pub values: Vec<Value>,
+    /// Of the values, when they were read.
+    pub bytes: usize,
     /// The query has no more.
     pub last: bool,
 }
 
 /// Reads until either bound is passed, but not fewer than `least` rows.
 pub async fn read_batch(rows: &mut Rows<'_>, width: usize, limit: Limit, least: usize) -> Result<Batch> {
-    let mut values = Vec::with_capacity(width * limit.rows.min(4096));
+    // All at once: a buffer that doubles its way up leaves as much again in pieces.
+    let mut values = Vec::with_capacity(width * limit.rows.min(limit.bytes / (width * size_of::<Value>()) + STEP));
     let (mut count, mut bytes) = (0, 0);
     while count < least || (count < limit.rows && bytes < limit.bytes) {
         // The steps grow, so that a few large rows are noticed before many are held.
-        let step = (count + 2).min(128).min(limit.rows.max(least) - count);
+        let step = (count + 2).min(STEP).min(limit.rows.max(least) - count);
         let read = rows.read(&mut values, step).await?;
         bytes += values[count * width..].iter().map(Value::byte_size).sum::<usize>();
         count += read;
@@ -31,10 +37,10 @@ pub async fn read_batch(rows: &mut Rows<'_>, width: usize, limit: Limit, least: 
             return Err(Error::fatal("the query's columns have changed while it was being read"));
         }
         if read < step {
-            return Ok(Batch { values, last: true });
+            return Ok(Batch { values, bytes, last: true });
         }
     }
-    Ok(Batch { values, last: false })
+    Ok(Batch { values, bytes, last: false })
 }
 
 /// A task owns the connection, and ends when the cursor is dropped.

@@ -48,7 +48,7 @@ pub async fn open_reader(context: &Arc<Context>, spec: &SqlReader, position: Opt
         refuse_unsteady_key(&spec.key, &keyset, &statement)?;
     }
     let supply = if resumes && spec.mode == ReadMode::Paging && !statement.defeats_paging() {
-        Supply::Pages(Box::new(Pages { connection, in_nulls: false, rows_that_fit: usize::MAX }))
+        Supply::Pages(Box::new(Pages { connection, in_nulls: false, row_bytes: 1 }))
     } else {
         let query = keyset.query(start.after.as_deref().map_or(Stretch::All, Stretch::After), None)?;
         Supply::Cursor(Cursor::open(connection.into(), query, keyset.width).await?)
@@ -93,8 +93,8 @@ struct Pages {
     connection: Loan,
     /// Every row with a value in the first key column has been read, and those with NULL sort last.
     in_nulls: bool,
-    /// Learnt when a page's bytes ran out before its rows, to not ask for rows that are then thrown away.
-    rows_that_fit: usize,
+    /// The last page's mean, to not ask for rows that are then thrown away.
+    row_bytes: usize,
 }
 
 struct QueryReader {
@@ -163,16 +163,12 @@ impl QueryReader {
                     Some(after) if pages.in_nulls && !after[0].is_null() => Stretch::Nulls,
                     Some(after) => Stretch::AfterBeforeNulls(after),
                 };
-                let asked = (limit.rows.min(pages.rows_that_fit) + 1).max(least);
+                let asked = (limit.rows.min(limit.bytes / pages.row_bytes) + 1).max(least);
                 let mut rows = pages.connection.stream(&self.keyset.query(stretch, Some(asked))?).await?;
                 self.held = read_batch(&mut rows, width, Limit { rows: asked, ..limit }, least).await?;
                 rows.finish().await?;
                 pages.connection.rest();
-                let count = self.held.values.len() / width;
-                pages.rows_that_fit = match count < asked && !self.held.last {
-                    true => count.next_power_of_two() / 2,
-                    false => pages.rows_that_fit.saturating_mul(2),
-                };
+                pages.row_bytes = 1 + self.held.bytes / (self.held.values.len() / width).max(1);
             }
             Supply::Cursor(cursor) => {
                 let mut bytes = byte_size(&self.held.values);
@@ -182,7 +178,7 @@ impl QueryReader {
                         break;
                     }
                     let batch = cursor.next().await?;
-                    bytes += byte_size(&batch.values);
+                    bytes += batch.bytes;
                     self.held.values.extend(batch.values);
                     self.held.last = batch.last;
                 }

@@ -7,8 +7,8 @@ use std::{
 
 use crate::{api::ChunkStep, connectors::Limit};
 
-/// What all of a partition's chunks in flight may take as they are read. Processing adds about as much again.
-const BYTES_IN_FLIGHT: usize = 9 << 20;
+/// What all of a process's chunks in flight may take as they are read. Processing adds about twice as much again.
+const BYTES_IN_FLIGHT: usize = 6 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
 const FIRST_ROWS: usize = 100;
@@ -22,9 +22,12 @@ const TARGET_TIME: Duration = Duration::from_millis(500);
 /// The same for a step that starts a program for each chunk, so that starting it is a small part of the time.
 const EXEC_TARGET_TIME: Duration = Duration::from_secs(5);
 
+/// How many chunks share those bytes. `tranche run` has many partitions in one process.
+static SHARES: AtomicUsize = AtomicUsize::new(0);
+
 pub struct Sizer {
     rows: AtomicUsize,
-    bytes: usize,
+    chunks_in_flight: usize,
     /// What `rows` is rounded up to a multiple of.
     wave: usize,
     /// None if the step gives a `size`.
@@ -38,16 +41,18 @@ impl Sizer {
         // The sink waits for all of a chunk's calls, so a last wave that is not full would leave slots idle.
         let mut in_sink = step.writers.iter().skip(step.leading_calls().count());
         let has_waves = step.size.is_none() && in_sink.any(|writer| writer.target.call().is_some());
+        SHARES.fetch_add(chunks_in_flight, Relaxed);
         Self {
             wave: step.concurrency.filter(|_| has_waves).unwrap_or(1).max(1) as usize,
             rows: step.size.map_or(FIRST_ROWS, |size| size.max(1) as usize).into(),
-            bytes: (BYTES_IN_FLIGHT / chunks_in_flight).max(MIN_CHUNK_BYTES),
+            chunks_in_flight,
             target: step.size.is_none().then_some(target),
         }
     }
 
     pub fn limit(&self) -> Limit {
-        Limit { rows: self.rows.load(Relaxed).next_multiple_of(self.wave), bytes: self.bytes }
+        let bytes = (BYTES_IN_FLIGHT / SHARES.load(Relaxed).max(1)).max(MIN_CHUNK_BYTES);
+        Limit { rows: self.rows.load(Relaxed).next_multiple_of(self.wave), bytes }
     }
 
     /// Learns from how long a chunk of `rows` took in its slowest stage.
@@ -59,12 +64,18 @@ impl Sizer {
     }
 }
 
+impl Drop for Sizer {
+    fn drop(&mut self) {
+        SHARES.fetch_sub(self.chunks_in_flight, Relaxed);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn sizes(time_for_a_row: Duration) -> Vec<usize> {
-        let sizer = Sizer { rows: FIRST_ROWS.into(), bytes: 0, wave: 1, target: Some(TARGET_TIME) };
+        let sizer = Sizer { rows: FIRST_ROWS.into(), chunks_in_flight: 0, wave: 1, target: Some(TARGET_TIME) };
         let next = |_| {
             let rows = sizer.limit().rows;
             sizer.observe(rows, time_for_a_row * rows as u32);

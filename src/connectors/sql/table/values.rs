@@ -85,13 +85,7 @@ impl ValuesInsert {
 
     fn statement(&self, rows: &[&[Value]]) -> Query {
         let mut statement = Query::new(&self.head);
-        for (place, row) in rows.iter().enumerate() {
-            let mut separator = if place == 0 { "(" } else { "),(" };
-            for value in *row {
-                statement.push(std::mem::replace(&mut separator, ",")).bind(value.clone());
-            }
-        }
-        statement.push(")").push(&self.tail);
+        statement.bind_rows(rows).push(&self.tail);
         statement
     }
 }
