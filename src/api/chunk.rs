@@ -47,6 +47,8 @@ pub struct ChunkStep {
 pub enum Reader {
     /// The rows of a query.
     Sql(SqlReader),
+    /// The records of a file, or of all that match a glob.
+    File(Box<super::FileReader>),
     /// The records that a job skipped. Each is marked resolved when its chunk commits.
     DeadLetters(DeadLetterReader),
     /// A reader that the worker image registers.
@@ -138,6 +140,8 @@ pub enum Target {
     Table(TableWriter),
     /// Runs a statement for each record.
     Sql(SqlWriter),
+    /// Writes a file, which appears under its name only when it is whole.
+    File(Box<super::FileWriter>),
     /// Calls a URL for each record, or each chunk.
     Http(Box<HttpCall>),
     /// A writer that the worker image registers.
@@ -278,6 +282,19 @@ impl ChunkStep {
         processors.chain(self.writers.iter().filter_map(|writer| writer.target.call()))
     }
 
+    /// The table from which a file reader takes the types of its columns.
+    pub fn first_table(&self) -> Option<&TableWriter> {
+        self.writers
+            .iter()
+            .find_map(|writer| if let Target::Table(table) = &writer.target { Some(table) } else { None })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &super::FileWriter> {
+        self.writers
+            .iter()
+            .filter_map(|writer| if let Target::File(file) = &writer.target { Some(&**file) } else { None })
+    }
+
     /// One session for each database that is written, one for the reader, and one for each lookup.
     pub fn sessions(&self) -> Vec<&str> {
         let mut sessions: Vec<&str> = self.writers.iter().filter_map(|writer| writer.target.database()).collect();
@@ -285,9 +302,14 @@ impl ChunkStep {
         sessions.dedup();
         match &self.reader {
             Reader::Sql(sql) => sessions.push(&sql.connection),
+            Reader::File(file) => {
+                sessions.extend(file.location.connection.as_deref());
+                sessions.extend(self.first_table().filter(|_| file.has_untyped_columns()).map(|it| &*it.connection));
+            }
             Reader::DeadLetters(_) => {}
             Reader::Custom(_) => {}
         }
+        sessions.extend(self.files().filter_map(|file| file.location.connection.as_deref()));
         sessions.extend(self.processors.iter().filter_map(|processor| match processor {
             Processor::Lookup(lookup) => Some(lookup.connection.as_str()),
             _ => None,

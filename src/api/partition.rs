@@ -34,6 +34,8 @@ pub enum Partitioner {
     Values(Vec<BTreeMap<String, Scalar>>),
     /// One partition for each row of a query. Its columns become `partition.KEY` variables.
     Query(QueryPartitioner),
+    /// One partition for each file of the reader, or for each part of a large one.
+    Files(super::FilesPartitioner),
     /// A partitioner that the worker image registers.
     Custom(super::Custom),
 }

@@ -146,6 +146,7 @@ impl Step {
             Work::Sql(sql) => vec![&sql.connection],
             Work::Check(check) => check.connection.as_deref().into_iter().collect(),
             Work::Wait(WaitStep { until: WaitFor::Sql(condition), .. }) => vec![&condition.connection],
+            Work::Wait(WaitStep { until: WaitFor::File(file), .. }) => file.connection.as_deref().into_iter().collect(),
             Work::Container(_) | Work::Custom(_) => Vec::new(),
             Work::Wait(_) | Work::Http(_) | Work::Pause(_) | Work::End(_) => Vec::new(),
         }

@@ -51,6 +51,8 @@ impl WaitStep {
 pub enum WaitFor {
     /// Waits until a query gives a row whose first column is not NULL, false or 0.
     Sql(SqlCondition),
+    /// Waits until a file is there, or one that matches a glob.
+    File(super::FileLocation),
     /// Waits until another job in this namespace has completed.
     Job(JobInstances),
 }

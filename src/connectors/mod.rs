@@ -11,6 +11,7 @@ pub mod custom;
 mod database;
 mod dead_letters;
 mod error;
+pub mod file;
 pub mod http;
 mod processor;
 mod reader;

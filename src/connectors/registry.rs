@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 pub use super::sql::{open_database, open_lookup};
-use super::{Context, Reader, Result, Writer, http, sql};
+use super::{Context, Reader, Result, Writer, file, http, sql};
 use crate::{
     api::{self, HttpRole, Target},
     protocol::Partition,
@@ -21,6 +21,7 @@ pub async fn open_reader(
     match spec {
         api::Reader::Custom(spec) => super::custom::open_reader(context, spec, position).await,
         api::Reader::Sql(spec) => sql::open_reader(context, spec, position.as_ref()).await,
+        api::Reader::File(spec) => file::open_reader(context, spec, position).await,
         api::Reader::DeadLetters(spec) => super::dead_letters::open_reader(context, spec, position).await,
     }
 }
@@ -30,11 +31,12 @@ pub async fn open_writer(
     context: &Arc<Context>,
     target: &Target,
     schema: &Arc<Schema>,
-    _epoch: u64,
+    epoch: u64,
     state: Option<&Json>,
 ) -> Result<Option<Box<dyn Writer>>> {
     match target {
         Target::Table(_) | Target::Sql(_) => Ok(None),
+        Target::File(spec) => file::open_writer(context, spec, schema, epoch, state).await.map(Some),
         // An input with no records may have no columns either.
         Target::Http(_) if schema.columns.is_empty() => Ok(None),
         Target::Http(call) => Ok(Some(Box::new(http::Caller::open(context, call, HttpRole::Writer, schema)?))),
@@ -44,8 +46,12 @@ pub async fn open_writer(
 
 /// Runs a partitioner that has to look at the data.
 pub async fn partition(context: &Arc<Context>) -> Result<Vec<Partition>> {
-    match context.assignment.step.partition.as_ref().map(|partitioning| &partitioning.by) {
-        Some(api::Partitioner::Custom(spec)) => super::custom::partition(context, spec).await,
+    let step = &context.assignment.step;
+    match (step.partition.as_ref().map(|it| &it.by), step.chunk().map(|chunk| &chunk.reader)) {
+        (Some(api::Partitioner::Files(files)), Some(api::Reader::File(reader))) => {
+            file::partition(context, reader, files.grid_size).await
+        }
+        (Some(api::Partitioner::Custom(spec)), _) => super::custom::partition(context, spec).await,
         _ => sql::partition(context).await,
     }
 }

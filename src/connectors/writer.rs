@@ -26,7 +26,7 @@ pub trait Writer: Send {
     }
 
     /// Writes all rows but those that it returns. Those with an error that `retry` covers are given to it again.
-    /// A staged writer returns none: it refuses rows in `screen`.
+    /// A staged writer returns none: it refuses rows in `screen`, and is given only rows of the last `screen`.
     async fn write(&mut self, rows: &Chunk) -> Result<Vec<RowError>>;
 
     /// Makes what was written durable, and returns the state for the checkpoint. No rows follow the `last`.

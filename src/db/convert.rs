@@ -50,7 +50,7 @@ pub fn convert_exactly(value: &Value, to: Type) -> Result<Value, DbError> {
 }
 
 /// Parsing alone would round digits past the microsecond, and refuse midnight as a date.
-fn parse_exactly(text: &str, to: Type) -> Result<Value, DbError> {
+pub fn parse_exactly(text: &str, to: Type) -> Result<Value, DbError> {
     if matches!(to, Type::Time | Type::Timestamp | Type::TimestampTz) {
         let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
         if fraction.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0') {
@@ -64,7 +64,7 @@ fn parse_exactly(text: &str, to: Type) -> Result<Value, DbError> {
 }
 
 /// The double that prints as this float does: 0.1, not 0.10000000149011612.
-pub(super) fn widen_float(float: f32) -> f64 {
+pub fn widen_float(float: f32) -> f64 {
     float.to_string().parse().unwrap_or(f64::from(float))
 }
 

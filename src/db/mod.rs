@@ -18,7 +18,7 @@ mod watchdog;
 
 pub use address::Address;
 pub use connection::Connection;
-pub use convert::{convert_exactly, narrow_to_float};
+pub use convert::{convert_exactly, narrow_to_float, parse_exactly, widen_float};
 pub use dialect::Dialect;
 pub use error::DbError;
 pub use postgres::PgType;

@@ -117,6 +117,7 @@ impl Planner<'_> {
 
     fn complete_slot(&mut self, attempt: &Attempt) {
         let state = self.run.step_mut(&attempt.step);
+        state.must_publish &= attempt.task != Task::Publish;
         if let Some(slot) = attempt.partition.and_then(|index| state.open.remove(&index)) {
             state.completed += 1;
             state.completed_counts += slot.counts;

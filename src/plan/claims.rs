@@ -55,10 +55,13 @@ impl Planner<'_> {
     pub fn assignment(&self, attempt: &Attempt, job_key: String, repository: String) -> Option<Assignment> {
         let (definition, state) = (self.definition, self.run.steps.get(&attempt.step)?);
         let step = definition.spec.step(&attempt.step)?;
-        let slot = attempt.partition.and_then(|index| state.open.get(&index)).cloned().unwrap_or_default();
+        let slot = attempt.partition.map_or(Some(&state.partitioner), |index| state.open.get(&index));
+        let slot = slot.cloned().unwrap_or_default();
         let partitions = state.plan.as_ref().map_or(0, |plan| plan.total);
         let mut variables = variables(definition, self.run, step);
-        if let Some(index) = attempt.partition.filter(|_| state.is_partitioned()) {
+        // With no partitions, publishing stands in for the first, to find the columns of its empty files.
+        let index = attempt.partition.or((attempt.task == Task::Publish).then_some(0));
+        if let Some(index) = index.filter(|_| state.is_partitioned()) {
             variables.insert("partition.name".to_owned(), partition_name(index).into());
             variables.insert("partition.index".to_owned(), Value::Long(index.into()));
             variables.insert("partition.count".to_owned(), Value::Long(partitions.into()));
@@ -154,8 +157,8 @@ impl Planner<'_> {
     }
 
     pub(super) fn take_progress(&mut self, attempt: &Attempt, progress: Progress) {
-        let Some(partition) = attempt.partition else { return };
         let slot = self.run.slot_mut(attempt);
+        let Some(partition) = attempt.partition else { return slot.sequence = slot.sequence.max(progress.sequence) };
         if progress.sequence < slot.sequence {
             return;
         }
@@ -239,7 +242,7 @@ impl Planner<'_> {
                 self.store_plan(step, partitions);
                 End::Completed
             }
-            (Outcome::Completed { exports }, Task::Work) => {
+            (Outcome::Completed { exports }, Task::Work | Task::Publish) => {
                 let exports = self.run.slot_mut(attempt).exports.clone().into_iter().chain(exports).collect();
                 self.export(exports).map_or_else(End::Failed, |()| End::Completed)
             }
@@ -250,9 +253,12 @@ impl Planner<'_> {
             (Outcome::Failed(failure), _) => End::Failed(failure),
             (Outcome::Crashed(failure), _) => End::Crashed(failure),
         };
-        let may_go_on = matches!(end, End::Completed) && step.partition.as_ref().is_some_and(|it| it.reuse_pods);
+        let has_completed = matches!(end, End::Completed);
         self.end_attempt(attempt, end);
-        match (may_go_on.then(|| self.next_task(step)).flatten(), &attempt.holder) {
+        // Publishing is always left to the pod that finished last, which saves starting one.
+        let reuses_pods = step.partition.as_ref().is_some_and(|it| it.reuse_pods);
+        let next = has_completed.then(|| self.next_task(step)).flatten();
+        match (next.filter(|(task, _)| reuses_pods || *task == Task::Publish), &attempt.holder) {
             (Some((task, partition)), Some(holder)) => {
                 self.open_attempt(step, task, partition, Some(attempt));
                 self.claim(attempt.worker, holder);

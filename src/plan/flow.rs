@@ -107,6 +107,7 @@ impl Planner<'_> {
         }
         (state.phase, state.started, state.starts, state.is_resuming) =
             (StepPhase::Running, Some(self.now), starts, false);
+        state.must_publish = step.chunk().is_some_and(|chunk| chunk.files().next().is_some());
         if step.partition.is_some() || !step.needs_worker() {
             self.open_row(step);
         }

@@ -72,10 +72,11 @@ impl Planner<'_> {
         // A deleted BatchJob can own no further Job.
         let may_settle =
             step.checkpoint_connection().is_some() && self.run.execution.stop != Some(super::StopReason::Deleted);
-        let slots: Vec<(Option<u32>, &Slot)> = match state.plan {
-            None => vec![(None, &state.partitioner)],
-            Some(_) => state.open.iter().map(|(index, slot)| (Some(*index), slot)).collect(),
+        let slots: Vec<(Option<u32>, &Slot)> = match state.has_own_task_next() {
+            true => vec![(None, &state.partitioner)],
+            false => state.open.iter().map(|(index, slot)| (Some(*index), slot)).collect(),
         };
+        let own_task = if state.plan.is_some() { Task::Publish } else { Task::Partition };
         let mut retries = Vec::new();
         for (partition, slot) in slots {
             if self.run.attempts_of(&step.name).any(|attempt| attempt.partition == partition) {
@@ -92,7 +93,7 @@ impl Planner<'_> {
         let fresh = (has_room && !is_halting && state.has_fresh_partition()).then_some(Some(state.next));
         let ready = retries.into_iter().find(|(_, not_before)| not_before.is_none_or(|time| self.is_due(time)));
         let partition = ready.map(|(partition, _)| partition).or(fresh)?;
-        Some((if partition.is_some() { Task::Work } else { Task::Partition }, partition))
+        Some((if partition.is_some() { Task::Work } else { own_task }, partition))
     }
 
     pub(super) fn store_plan(&mut self, step: &Step, partitions: Vec<Partition>) {
@@ -101,6 +102,7 @@ impl Planner<'_> {
             return self.fail_step(&step.name, Failure::unclassed(why));
         }
         let state = self.run.step_mut(&step.name);
+        state.partitioner = Slot::default();
         state.plan = Some(PlanSummary {
             total: partitions.len() as u32,
             hash: digest(json!(partitions).to_string(), 32),
@@ -116,7 +118,12 @@ impl Planner<'_> {
 
 impl StepRun {
     pub(super) fn is_all_done(&self) -> bool {
-        self.plan.as_ref().is_some_and(|plan| plan.total == self.completed)
+        self.plan.as_ref().is_some_and(|plan| plan.total == self.completed) && !self.must_publish
+    }
+
+    /// Whether what is to be done belongs to no partition: making the plan, or publishing when it is carried out.
+    fn has_own_task_next(&self) -> bool {
+        self.plan.as_ref().is_none_or(|plan| plan.total == self.completed && self.must_publish)
     }
 
     fn has_fresh_partition(&self) -> bool {
@@ -124,16 +131,19 @@ impl StepRun {
     }
 
     fn has_work_left(&self) -> bool {
-        match self.plan {
-            None => self.partitioner.failure.is_none(),
-            Some(_) => self.has_fresh_partition() || self.open.values().any(|slot| slot.failure.is_none()),
+        match self.has_own_task_next() {
+            true => self.partitioner.failure.is_none(),
+            false => self.has_fresh_partition() || self.open.values().any(|slot| slot.failure.is_none()),
         }
     }
 
     /// Holds the stored plan against a step that may have been edited. The plan stands once anything may have been
     /// committed under it, because another would cut the same rows differently.
     pub(super) fn review_plan(&mut self, step: &Step) -> Result<(), Failure> {
-        let Some(plan) = self.plan.as_ref().filter(|plan| plan.source != plan_source(step)) else { return Ok(()) };
+        // Files may have been corrected, with no edit to the step.
+        let is_of_files = step.partition.as_ref().is_some_and(|it| matches!(it.by, Partitioner::Files(_)));
+        let is_doubtful = |plan: &&PlanSummary| is_of_files || plan.source != plan_source(step);
+        let Some(plan) = self.plan.as_ref().filter(is_doubtful) else { return Ok(()) };
         if self.completed == 0 && self.open.values().all(|slot| slot.sequence == 0 && !slot.is_unsure) {
             (self.plan, self.next) = (None, 0);
             self.open.clear();

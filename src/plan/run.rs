@@ -93,7 +93,10 @@ pub struct StepRun {
     pub(super) is_resuming: bool,
     /// Its own step execution, if it is partitioned or has no worker. Otherwise each attempt is one.
     pub(super) row: Option<Serial>,
+    /// The work that belongs to no partition: the partitioner, and once there is a plan, publishing.
     pub(super) partitioner: Slot,
+    /// It writes files, and they have not been published.
+    pub(super) must_publish: bool,
     /// The first partition that has never started.
     pub(super) next: u32,
     pub(super) completed_counts: Counts,
@@ -139,7 +142,7 @@ pub struct Attempt {
     pub serial: Serial,
     pub worker: WorkerId,
     pub step: String,
-    /// None for the partitioner.
+    /// None for the partitioner, and for publishing.
     pub partition: Option<u32>,
     pub task: Task,
     pub rank: i64,

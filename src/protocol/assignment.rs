@@ -51,6 +51,9 @@ pub enum Task {
     /// The last worker died and none follows: fence it off, write nothing, and finish with
     /// [`super::Outcome::Stopped`] and the checkpoint's progress, so that the counts are true.
     Settle,
+    /// Every partition is done: make the step's files of what they staged. It reports a progress of one commit when
+    /// the files are there, so that a successor only clears up.
+    Publish,
 }
 
 /// Finds a partition's checkpoint, and tells whose it is.
@@ -100,4 +103,6 @@ pub enum Slice {
     Range { column: String, from: Option<Value>, to: Option<Value> },
     /// Rows whose remainder or hash modulo `count` is `index`. NULLs go to index 0.
     Hash { column: String, index: u32, count: u32 },
+    /// One file, or the `part` of it that the partitioner marked.
+    File { path: String, part: Option<serde_json::Value> },
 }

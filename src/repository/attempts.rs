@@ -41,6 +41,7 @@ pub(super) async fn open(connection: &mut Connection, save: &Save<'_>, opened: &
         Some(Task::Work) => ("work", Some(open_step_execution(connection, save, opened).await?)),
         Some(Task::Partition) => ("partition", None),
         Some(Task::Settle) => ("settle", None),
+        Some(Task::Publish) => ("publish", None),
     };
     let manager = match opened.manager {
         Some(serial) => ids(connection, save, serial).await?.own,

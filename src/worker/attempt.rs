@@ -87,6 +87,7 @@ impl Attempt {
                 return Ok(Outcome::Planned { partitions });
             }
             (Task::Settle, _) => return Ledger::claim(self).await.map(|_| Outcome::Stopped).map_err(Halt::from),
+            (Task::Publish, _) => super::publish::run(self).await.map(|()| Variables::new())?,
             (Task::Work, Work::Chunk(step)) => chunk::run(self, step).await.map(|()| Variables::new())?,
             (Task::Work, Work::Sql(step)) => tasklets::run_statements(self, step).await?,
             (Task::Work, Work::Http(step)) => request::run(self, &step.call).await?,

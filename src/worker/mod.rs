@@ -10,6 +10,7 @@ mod http;
 mod ledger;
 mod processors;
 mod program;
+mod publish;
 mod reporter;
 mod request;
 mod retry;

@@ -1,4 +1,4 @@
-//! The steps with no chunk loop that need a database: `sql`, `check` and `wait`.
+//! The steps with no chunk loop that need a worker: `sql`, `check` and `wait`.
 
 use std::sync::Arc;
 
@@ -101,10 +101,14 @@ pub async fn check(attempt: &Arc<Attempt>, step: &CheckStep) -> Result<(), Halt>
 }
 
 pub async fn wait(attempt: &Arc<Attempt>, step: &WaitStep) -> Result<(), Halt> {
-    let WaitFor::Sql(condition) = &step.until else { return Err(Error::fatal("this wait needs no worker").into()) };
     Ledger::claim(attempt).await?;
     // A wait may last for hours: it holds no session between looks, and each look has its own retries.
     let look = || async {
+        let condition = match &step.until {
+            WaitFor::Sql(condition) => condition,
+            WaitFor::File(location) => return connectors::file::exists(&attempt.context, location).await,
+            WaitFor::Job(_) => return Err(Error::fatal("this wait needs no worker")),
+        };
         let rows = connectors::open_database(&attempt.context, &condition.connection)
             .await?
             .query(&condition.query, 1)

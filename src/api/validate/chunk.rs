@@ -12,7 +12,7 @@ impl Checker<'_> {
         for (path, processor) in path.each("processors", &chunk.processors) {
             self.processor(&path, step, chunk, processor, &scope.with_columns());
         }
-        self.writers(path, step, chunk, &scope.with_columns());
+        self.writers(path, step, chunk, scope);
     }
 
     fn reader(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
@@ -26,6 +26,7 @@ impl Checker<'_> {
                 }
                 (path.field("query"), self.sql(&path.field("query"), &sql.query, scope))
             }
+            Reader::File(file) => (path.field("file.path"), self.file_reader(&path.field("file"), file, scope)),
             Reader::DeadLetters(letters) => {
                 let path = path.field("deadLetters");
                 if step.partition.is_some() {
@@ -67,7 +68,8 @@ impl Checker<'_> {
         }
     }
 
-    fn writers(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
+    fn writers(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, outer: &Scope) {
+        let scope = &outer.with_columns();
         for (path, writer) in path.each("writers", &chunk.writers) {
             if let Some(when) = &writer.when {
                 self.condition(&path.field("when"), when, scope);
@@ -76,6 +78,10 @@ impl Checker<'_> {
                 // Whether it writes exactly once is for the writer to say, when it is opened.
                 Target::Custom(_) => continue,
                 Target::Table(table) => self.writable_connection(&path.field("table"), &table.connection),
+                Target::File(file) => {
+                    self.file_writer(&path.field("file"), file, outer);
+                    continue;
+                }
                 Target::Sql(sql) => {
                     self.writable_connection(&path.field("sql"), &sql.connection);
                     self.sql(&path.field("sql.statement"), &sql.statement, scope);

@@ -60,7 +60,7 @@ impl Checker<'_> {
                 self.refuse(&path, "a connection needs either url or urlFrom");
             }
             let Some(url) = &connection.url else { continue };
-            let schemes = ["postgres", "postgresql", "mysql", "mariadb", "sqlite"];
+            let schemes = ["postgres", "postgresql", "mysql", "mariadb", "sqlite", "s3"];
             let parsed = url::Url::parse(url).map_err(|error| format!("not a URL: {error}"));
             if self.accept(&path.field("url"), parsed).is_some_and(|url| !schemes.contains(&url.scheme())) {
                 self.refuse(&path.field("url"), format!("must start with one of: {}:", schemes.join(":, ")));

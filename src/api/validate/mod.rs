@@ -5,6 +5,7 @@
 
 mod checker;
 mod chunk;
+mod file;
 mod flow;
 mod http;
 mod job;

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::{
-        Attempts, CheckStep, MAX_PARTITIONS, ParameterMatch, Partitioner, Partitioning, Step, WaitFor, Work,
+        Attempts, CheckStep, MAX_PARTITIONS, ParameterMatch, Partitioner, Partitioning, Reader, Step, WaitFor, Work,
         memory_bytes,
     },
     record::Type,
@@ -45,6 +45,7 @@ impl Checker<'_> {
                     self.connection(&path, &condition.connection);
                     self.sql(&path.field("query"), &condition.query, scope);
                 }
+                WaitFor::File(file) => drop(self.file_location(&path.field("wait.file"), file, scope)),
                 WaitFor::Job(job) => self.parameter_matches(&path.field("wait.job"), &job.parameters, scope),
             },
             Work::Pause(pause) => {
@@ -117,7 +118,16 @@ impl Checker<'_> {
         scope.add("partition.name", Some(Type::String));
         scope.add("partition.index", Some(Type::Long));
         scope.add("partition.count", Some(Type::Long));
+        let reads_files = step.chunk().is_some_and(|chunk| matches!(chunk.reader, Reader::File(_)));
         match &partitioning.by {
+            Partitioner::Files(_) if !reads_files => self.refuse(&path.field("files"), "needs a `file` reader"),
+            Partitioner::Files(_) => {
+                scope.add("partition.path", Some(Type::String));
+                scope.add("partition.file", Some(Type::String));
+            }
+            Partitioner::Range(_) | Partitioner::Hash(_) if reads_files => {
+                self.refuse(path, "a `file` reader is split by `files: {gridSize: N}`, not by a column");
+            }
             Partitioner::Range(range) => {
                 let path = path.field("range");
                 scope.add("partition.from", None);

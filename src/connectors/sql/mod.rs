@@ -24,6 +24,7 @@ pub use partitioner::partition;
 pub use reader::open_reader;
 pub use session::open_database;
 pub use spares::Spares;
+pub use table::table_schema;
 
 use super::{Context, Error, Result};
 use crate::api::Credential;

@@ -85,6 +85,7 @@ impl Source {
                     conditions.push(below);
                 }
             }
+            Some(Slice::File { .. }) => return Err(Error::fatal("the step was partitioned by files")),
             Some(Slice::Hash { column, index, count }) => {
                 let number = self.number_for(&self.columns[find_column(&self.schema, column, "the query")?]);
                 conditions.push(Query::new(format!("COALESCE(ABS({number} % {count}), 0) = {index}")));

@@ -79,6 +79,12 @@ pub async fn run(attempt: &Arc<Attempt>, step: &ChunkStep) -> Result<(), Halt> {
     Ok(sink.publish().await?)
 }
 
+/// The schema of the records that the step's writers get.
+pub async fn output_schema(attempt: &Arc<Attempt>, step: &ChunkStep) -> Result<Arc<crate::record::Schema>, Halt> {
+    let reader = connectors::open_reader(&attempt.context, &step.reader, None).await?;
+    Ok(Stages::open(attempt, step, reader.schema()).await?.schema())
+}
+
 async fn pump(
     attempt: &Arc<Attempt>,
     step: &ChunkStep,

@@ -15,9 +15,20 @@ pub use values::rows_in_a_packet;
 use self::column::TableColumn;
 use super::{comma_separated, find_column};
 use crate::api;
-use crate::connectors::{Error, Result};
+use crate::connectors::{Context, Error, Result};
 use crate::db::{Connection, Dialect};
 use crate::record::{Chunk, Schema, Value};
+
+/// The names and types of a table's columns. It has none if there is no such table, which its writer reports.
+pub async fn table_schema(context: &Context, spec: &api::TableWriter) -> Result<Schema> {
+    let mut connection = super::connect(context, &spec.connection).await?;
+    let columns = match Table::find(&mut connection, &spec.name).await? {
+        Some(table) => table.columns(&mut connection).await?,
+        None => Vec::new(),
+    };
+    connection.close().await;
+    Ok(columns.into_iter().map(|column| (column.name, column.kind)).collect())
+}
 
 /// The table, and its column for each of a record's.
 struct Layout {
