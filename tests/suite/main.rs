@@ -15,6 +15,7 @@ mod cluster;
 mod crashes;
 mod dead_letters;
 mod expressions;
+mod files;
 mod flows;
 mod http;
 mod own_code;

@@ -1,5 +1,6 @@
 //! What the tests stand on: real databases, the binary, and ways to break both.
 
+pub mod bucket;
 pub mod cluster;
 pub mod copy;
 pub mod database;
@@ -16,6 +17,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+pub use bucket::Bucket;
 pub use database::{Database, Kind, Session};
 pub use proxy::{Cut, Proxy};
 pub use server::Server;

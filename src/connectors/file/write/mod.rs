@@ -50,13 +50,16 @@ pub async fn open_writer(
         Ok((staging, path))
     })
     .await?;
+    let earlier: Option<Staged> = state.cloned().map(from_json).transpose()?;
+    // When no record is to come, processors may not know their columns.
+    let schema = if earlier.as_ref().is_some_and(|it| it.is_finished) { &Arc::default() } else { schema };
     let encoder = Encoder::new(spec, &path, schema)?;
     let summands = Controls::of(&spec.layout)?.summands(schema, &context.assignment.variables)?;
-    let mut staged = Staged::new(&encoder);
-    if let Some(earlier) = state.cloned().map(from_json::<Staged>).transpose()?.filter(|it| it.totals.count > 0) {
-        earlier.check_layout(&staged.layout, &path)?;
-        staged = earlier;
-    }
+    let staged = match earlier {
+        Some(earlier) if schema.columns.is_empty() => earlier,
+        Some(earlier) if earlier.totals.count > 0 => earlier.check_layout(&encoder.layout, &path).map(|()| earlier)?,
+        _ => Staged::new(&encoder),
+    };
     // Two passes of one attempt can share an epoch, and a write of the first may still be under way.
     let name = format!("{}-{epoch}-{}", context.assignment.checkpoint.partition, unique_name());
     Ok(Box::new(StagedWriter {
@@ -180,8 +183,9 @@ impl Writer for StagedWriter {
         Ok(Vec::new())
     }
 
-    async fn flush(&mut self, _last: bool) -> Result<Json> {
+    async fn flush(&mut self, last: bool) -> Result<Json> {
         self.spill().await?;
+        self.staged.is_finished = last;
         Ok(json!(self.state()))
     }
 

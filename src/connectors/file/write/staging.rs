@@ -36,6 +36,7 @@ pub struct Staged {
     pub totals: Totals,
     /// For Parquet: the most decimal places that each column has had.
     pub scales: Vec<u8>,
+    pub is_finished: bool,
 }
 
 /// What lies past its `bytes` was never committed.
@@ -49,7 +50,7 @@ pub struct Segment {
 impl Staged {
     pub fn new(encoder: &Encoder) -> Self {
         let (schema, layout) = (encoder.schema.clone(), encoder.layout.clone());
-        Self { schema, layout, segments: Vec::new(), totals: Totals::default(), scales: Vec::new() }
+        Self { schema, layout, segments: Vec::new(), totals: Totals::default(), scales: Vec::new(), is_finished: false }
     }
 
     pub fn check_layout(&self, layout: &str, path: &str) -> Result<()> {
