@@ -30,6 +30,27 @@ fn the_built_in_roles_extend_to_batch_jobs() {
     }
 }
 
+#[test]
+fn a_user_name_and_password_reach_the_worker_from_a_secret_or_the_url_and_show_nowhere_else() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    let password = tenant.shop.password();
+    tenant.kubectl(&format!("create secret generic login --from-literal=user=tranche --from-literal=word={password}"));
+    let from = |key: &str| json!({"secretKeyRef": {"name": "login", "key": key}});
+    let mut job = sql_job("secret", "SELECT 1");
+    let anonymous = tenant.shop.url_as("", "");
+    job["spec"]["connections"] =
+        json!([{"name": "shop", "url": anonymous, "usernameFrom": from("user"), "passwordFrom": from("word")}]);
+    tenant.apply(&job);
+    tenant.reaches("secret", "Completed");
+    assert!(!tenant.visible_text().contains(&password));
+
+    let mut job = sql_job("inline", "SELECT 1");
+    job["spec"]["connections"] = json!([{"name": "shop", "url": tenant.shop.url}]);
+    tenant.apply(&job);
+    let status = tenant.reaches("inline", "Completed");
+    assert!(!(status.to_string() + &tenant.operator().logs()).contains(&password));
+}
+
 /// K3
 #[test]
 fn a_token_is_good_only_for_its_own_pods_attempt_and_only_while_that_lasts() {

@@ -59,6 +59,22 @@ fn a_deleted_run_stops_resumes_when_applied_again_and_completes_only_once() {
 }
 
 #[test]
+fn a_run_applied_suspended_starts_nothing_and_one_that_is_not_restartable_stays_failed() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    let mut job = sql_job("once", "SELECT * FROM absent");
+    (job["spec"]["suspend"], job["spec"]["restartable"]) = (json!(true), json!(false));
+    tenant.apply(job);
+    assert_eq!(tenant.reaches("once", "Pending")["reason"], "Suspended");
+    assert_eq!(names(&tenant.jobs()), [""; 0]);
+
+    tenant.patch("once", json!({"suspend": false}));
+    let failed = tenant.reaches("once", "Failed");
+    assert_contains(text(&failed["message"]), "not restartable");
+    tenant.patch("once", json!({"restarts": 1}));
+    assert_eq!(tenant.reaches("once", "Failed")["executionId"], failed["executionId"]);
+}
+
+#[test]
 fn a_step_that_outlasts_its_timeout_fails_and_its_worker_ends() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
     let mut job = sql_job("slow", "SELECT pg_sleep(600)");

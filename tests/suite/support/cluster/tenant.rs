@@ -28,8 +28,10 @@ impl Tenant {
 
     fn enter(setup: Setup, exclusive: bool) -> Option<Tenant> {
         service(KUBECONFIG)?;
-        let shop = Database::fresh(Kind::Postgres)?;
+        service(&Kind::Postgres.variable())?;
+        // Before anything slow, so that turns keep the order in which the tests were started.
         let turn = Turn::take(setup, exclusive);
+        let shop = Database::fresh(Kind::Postgres)?;
         let tenant = Tenant { namespace: format!("test-{:08x}", rand::random::<u32>()), shop, turn };
         create_restricted_namespace(&tenant.namespace);
         tenant.set_shop_url(&tenant.shop.url);
