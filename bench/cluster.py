@@ -171,7 +171,7 @@ class Bench:
             self.api.create(BATCH_JOBS, batch_job(f"yearly-{n}", steps, schedule="0 3 1 7 *"))
         waiting = {f"yearly-{n}" for n in range(fifth)}
         for job in self.api.watch(BATCH_JOBS):
-            if job["status"].get("phase") == "Scheduled":
+            if "phase" in job["status"]:
                 waiting.discard(name_of(job))
             if not waiting:
                 break

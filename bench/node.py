@@ -20,7 +20,7 @@ SYSTEM = "tranche-system"
 BATCH_JOBS = "/apis/tranche.dev/v1alpha1/namespaces/default/batchjobs"
 JOBS = "/apis/batch/v1/namespaces/default/jobs"
 PODS = "/api/v1/namespaces/default/pods"
-PATIENCE = 900
+PATIENCE = 180
 INSIDE = "TRANCHE_BENCH_INSIDE"
 
 
