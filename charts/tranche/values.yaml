@@ -18,6 +18,25 @@ repository:
     size: 5Gi
     # The cluster's default class if empty.
     storageClassName: ""
+  # How long the history of a completed or abandoned instance stays. For ever if empty.
+  retention: 400d
+
+notifications:
+  # builtin, or external for a relay of your own, such as Debezium, on the table tranche_outbox.
+  relay: builtin
+  # - name: ops
+  #   type: webhook           # or slack
+  #   urlSecret: ops-webhook  # in this namespace, with the key `url`, and for a webhook `signingKey`
+  #   namespaces: [payments]  # all if not given
+  channels: []
+  # An event is dead after this many attempts. The wait between them doubles from backoff to maxBackoff.
+  attempts: 40
+  backoff: 2s
+  maxBackoff: 1h
+  # For one attempt.
+  timeout: 10s
+  # How long a delivered or dead event stays in the outbox.
+  keep: 7d
 
 workers:
   # A worker that has not reported for this long is replaced.

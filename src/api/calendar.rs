@@ -48,6 +48,11 @@ impl Calendar {
         }
     }
 
+    /// None unless there is a valid schedule in a valid zone.
+    pub fn of(schedule: Option<&str>, zone: Option<&str>) -> Option<Self> {
+        Self::parse(schedule?, time_zone(zone).ok()?).ok()
+    }
+
     pub fn zone(&self) -> &TimeZone {
         &self.zone
     }

@@ -73,9 +73,4 @@ impl BatchJob {
         let time = slot.strftime(if slot.as_second() % 60 == 0 { "%Y%m%d-%H%M" } else { "%Y%m%d-%H%M%S" }).to_string();
         format!("{}-{time}", shorten(&self.name_any(), LABEL_LIMIT - 1 - time.len()))
     }
-
-    /// When the API server took it.
-    pub fn created(&self) -> Timestamp {
-        self.creation_timestamp().and_then(|time| Timestamp::from_second(time.0.as_second()).ok()).unwrap_or_default()
-    }
 }

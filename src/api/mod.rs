@@ -4,6 +4,7 @@
 //! descriptions in the CRD, so they are written for users.
 
 mod calendar;
+mod channel;
 mod child;
 mod chunk;
 mod connection;
@@ -12,6 +13,7 @@ mod dead_letters;
 mod duration;
 mod file;
 mod http;
+mod managers;
 mod manifest;
 mod names;
 mod own_code;
@@ -26,6 +28,7 @@ mod tasklet;
 pub mod validate;
 
 pub use calendar::{Calendar, time_zone};
+pub use channel::*;
 pub use child::Trigger;
 pub use chunk::*;
 pub use connection::*;
@@ -34,6 +37,7 @@ pub use dead_letters::DeadLetterReader;
 pub use duration::Duration;
 pub use file::*;
 pub use http::*;
+pub use managers::trim_managers;
 pub use manifest::{Located, Manifest, read_manifests};
 pub use names::*;
 pub use own_code::*;

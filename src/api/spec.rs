@@ -117,9 +117,8 @@ impl BatchJobSpec {
         time_zone(self.time_zone.as_deref()).unwrap_or(TimeZone::UTC)
     }
 
-    /// None unless there is a valid schedule in a valid zone.
     pub fn calendar(&self) -> Option<Calendar> {
-        Calendar::parse(self.schedule.as_ref()?, time_zone(self.time_zone.as_deref()).ok()?).ok()
+        Calendar::of(self.schedule.as_deref(), self.time_zone.as_deref())
     }
 
     pub fn connection(&self, name: &str) -> Option<&Connection> {

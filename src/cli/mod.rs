@@ -4,6 +4,7 @@ mod backfill;
 mod cluster;
 mod dead_letters;
 mod manifests;
+mod outbox;
 mod progress;
 mod run;
 mod schedule;
@@ -50,6 +51,8 @@ enum Command {
     Backfill(backfill::Backfill),
     /// List the records that a job has skipped
     DeadLetters(dead_letters::DeadLetters),
+    /// List the notifications that have not been delivered
+    Outbox(outbox::Outbox),
     /// Print the CustomResourceDefinition
     Crds,
     /// Run the operator, as the Helm chart does
@@ -96,6 +99,7 @@ impl Command {
             Self::Start(start) => return start.run().await,
             Self::Backfill(backfill) => return backfill.run().await,
             Self::DeadLetters(command) => command.run().await?,
+            Self::Outbox(outbox) => return outbox.run().await,
             Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
             Self::ReleasePods { name, namespace } => operator::release_all(&name, &namespace).await?,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Coordinator, Launcher, Snapshot};
 use crate::{
     api::validate::{Mistake, Path},
-    plan::{Cause, Definition, Event, Run, Source, StopReason, Wish},
+    plan::{Cause, Definition, Event, Hold, Run, Source, StopReason, Wish},
     repository::{Result, Sequence, job_key},
 };
 
@@ -24,10 +24,12 @@ pub(super) enum Admission {
         events: Vec<Event>,
         refusal: Vec<Mistake>,
         owner_is_gone: bool,
+        /// The execution that would begin but for the wish's hold.
+        held: Option<Cause>,
     },
     Invalid(Vec<Mistake>),
-    /// It is suspended, and has never run.
-    Held,
+    /// It has never run, and may not yet.
+    Held(Hold),
 }
 
 impl Coordinator {
@@ -39,8 +41,13 @@ impl Coordinator {
                 None => match self.identify(request.source).await? {
                     Err(mistakes) => Some(Admission::Invalid(mistakes)),
                     Ok((_, Some(id))) => self.admit_to(id, request, launcher).await?,
-                    Ok(_) if request.wish.stop.is_some_and(|why| why != StopReason::Abandoned) => Some(Admission::Held),
-                    Ok((definition, None)) => self.create(definition, &request.wish).await?,
+                    Ok(_) if request.wish.stop.is_some_and(|why| why != StopReason::Abandoned) => {
+                        Some(Admission::Held(Hold::suspended()))
+                    }
+                    Ok((definition, None)) => match (&request.wish.hold, request.wish.stop) {
+                        (Some(hold), None) => Some(Admission::Held(hold.clone())),
+                        _ => self.create(definition, &request.wish).await?,
+                    },
                 },
             };
             if let Some(admission) = admission {
@@ -95,14 +102,16 @@ impl Coordinator {
         let (stored, frozen) = self.load(id).await?;
         let (run, wish) = (&stored.run, &request.wish);
         let owner_is_gone = run.owner.uid != wish.owner.uid && run.is_resumable() && launcher.is_gone(&run.owner).await;
-        let refusal = match wish.cause(run, owner_is_gone).map(|cause| (cause, successor(&frozen, request.source))) {
-            Some((cause, Ok(definition))) => {
-                return self.begin(definition, stored.run, Some(stored.revision), cause, wish).await;
-            }
-            Some((_, Err(mistakes))) => mistakes,
-            None => Vec::new(),
-        };
-        Ok(Some(Admission::Instance { id, events: Vec::new(), refusal, owner_is_gone }))
+        let (refusal, held) =
+            match wish.cause(run, owner_is_gone).map(|cause| (cause, successor(&frozen, request.source))) {
+                Some((cause, Ok(_))) if wish.hold.is_some() => (Vec::new(), Some(cause)),
+                Some((cause, Ok(definition))) => {
+                    return self.begin(definition, stored.run, Some(stored.revision), cause, wish).await;
+                }
+                Some((_, Err(mistakes))) => (mistakes, None),
+                None => (Vec::new(), None),
+            };
+        Ok(Some(Admission::Instance { id, events: Vec::new(), refusal, owner_is_gone, held }))
     }
 
     async fn begin(
@@ -126,6 +135,7 @@ impl Coordinator {
             events,
             refusal: Vec::new(),
             owner_is_gone: false,
+            held: None,
         }))
     }
 }

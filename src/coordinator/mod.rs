@@ -8,6 +8,8 @@ mod admission;
 mod containers;
 mod errands;
 mod reconcile;
+mod relay;
+mod timing;
 mod workers;
 
 use std::sync::Arc;
@@ -17,6 +19,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use rand::{SeedableRng, rngs::StdRng};
 pub use reconcile::Standing;
+pub use relay::Relay;
 use tokio::sync::{Mutex, Notify};
 pub use workers::WorkerIdentity;
 

@@ -8,7 +8,9 @@ use jiff::Timestamp;
 use super::{Coordinator, Launcher, Request, Snapshot, admission::Admission, not_ours};
 use crate::{
     api::{BatchJobStatus, Phase, validate::Mistake},
-    plan::{self, Actions, Attempt, Observed, Planner, Serial, SpringRow, StopReason, Wish, Worker},
+    plan::{
+        self, Actions, Actors, Attempt, Cause, Event, Observed, Planner, Serial, SpringRow, StopReason, Wish, Worker,
+    },
     repository::Result,
 };
 
@@ -22,21 +24,19 @@ pub struct Standing {
     /// Why the run, or its restart, was refused.
     pub mistakes: Vec<Mistake>,
     pub snapshot: Option<Snapshot>,
+    /// Beside those of the snapshot.
+    pub events: Vec<Event>,
     pub wake: Option<Timestamp>,
 }
 
 impl Coordinator {
     pub async fn reconcile(&self, request: &Request<'_>, launcher: &dyn Launcher) -> Result<Standing> {
-        let (id, mut events, refusal, owner_is_gone) = match self.admit(request, launcher).await? {
-            Admission::Instance { id, events, refusal, owner_is_gone } => (id, events, refusal, owner_is_gone),
-            Admission::Invalid(mistakes) => return Ok(Standing::invalid(mistakes)),
-            Admission::Held => {
-                return Ok(Standing::before_start(
-                    Phase::Pending,
-                    "Suspended",
-                    "To start, set spec.suspend to false.".to_owned(),
-                ));
+        let (id, mut events, refusal, owner_is_gone, held) = match self.admit(request, launcher).await? {
+            Admission::Instance { id, events, refusal, owner_is_gone, held } => {
+                (id, events, refusal, owner_is_gone, held)
             }
+            Admission::Invalid(mistakes) => return Ok(Standing::invalid(mistakes)),
+            Admission::Held(hold) => return Ok(Standing::before_start(Phase::Pending, hold.reason, hold.message)),
         };
         let wish = &request.wish;
         let steer = |planner: &mut Planner<'_>| {
@@ -53,12 +53,16 @@ impl Coordinator {
         }
         let mut status = status_for(wish, &snapshot);
         status.repository_id = Some(self.repository.uuid().to_owned());
+        if let (Some(cause), Some(hold)) = (held, &wish.hold) {
+            (status.reason, status.message) = (hold.reason.to_owned(), hold.message.clone());
+            status.phase = status.phase.filter(|_| cause == Cause::Resume).or(Some(Phase::Pending));
+        }
         if !refusal.is_empty() {
             (status.reason, status.message) = ("Invalid".to_owned(), format!("It cannot go on: {}", list(&refusal)));
             // The mistake may be in the definition, whose edits do not wake its runs.
             wake = Some(self.now() + RETRY * 5);
         }
-        Ok(Standing { status, mistakes: refusal, snapshot: Some(snapshot), wake })
+        Ok(Standing { status, mistakes: refusal, snapshot: Some(snapshot), events: Vec::new(), wake })
     }
 
     /// Stops a run whose BatchJob is gone, if `owner_uid` still has it.
@@ -66,7 +70,7 @@ impl Coordinator {
         let steer = |planner: &mut Planner<'_>| {
             let is_orphan = planner.run().owner.uid == owner_uid;
             if is_orphan {
-                planner.stop(StopReason::Deleted);
+                planner.stop(StopReason::Deleted, &Actors::default());
             }
             is_orphan
         };
@@ -150,10 +154,13 @@ impl Coordinator {
 }
 
 impl Standing {
+    pub fn of(status: BatchJobStatus) -> Self {
+        Self { status, mistakes: Vec::new(), snapshot: None, events: Vec::new(), wake: None }
+    }
+
     /// For a BatchJob that has no instance.
     pub fn before_start(phase: Phase, reason: &str, message: String) -> Self {
-        let status = BatchJobStatus { phase: Some(phase), reason: reason.to_owned(), message, ..Default::default() };
-        Self { status, mistakes: Vec::new(), snapshot: None, wake: None }
+        Self::of(BatchJobStatus { phase: Some(phase), reason: reason.to_owned(), message, ..Default::default() })
     }
 
     pub fn invalid(mistakes: Vec<Mistake>) -> Self {

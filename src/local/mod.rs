@@ -12,7 +12,7 @@ use self::launcher::TaskLauncher;
 use crate::{
     api::{BatchJobStatus, validate::Mistake},
     coordinator::{Coordinator, Request},
-    plan::{Definition, Owner, Policy, Source, StopReason, Wish},
+    plan::{Actors, Definition, Owner, Policy, Source, StopReason, Wish},
     repository::{Lock, Repository, job_key},
 };
 
@@ -89,6 +89,7 @@ pub async fn run(
 
 fn first_wish(source: Source<'_>) -> Wish {
     let spec = source.spec;
+    let user = std::env::var("USER").map(|user| format!(" as {user}")).unwrap_or_default();
     let reasons =
         [(spec.abandon, StopReason::Abandoned), (spec.suspend && !spec.is_definition(), StopReason::Suspended)];
     Wish {
@@ -101,6 +102,9 @@ fn first_wish(source: Source<'_>) -> Wish {
         stop: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
         restarts: 0,
         restartable: spec.restartable && source.job().restartable,
+        retries: false,
+        hold: None,
+        actors: Actors::from_fields("steps", |_| Some(format!("tranche run{user}"))),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt, channel::mpsc};
+use futures::{Stream, StreamExt, TryStreamExt, channel::mpsc};
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{
     Api, Resource, ResourceExt,
@@ -25,7 +25,7 @@ use super::{
     status::RecentWrites,
     watch_runs::{Uptime, watch_runs},
 };
-use crate::api::BatchJob;
+use crate::api::{BatchJob, trim_managers};
 
 const CONCURRENT_RECONCILES: u16 = 16;
 const RETRY_AFTER_ERROR: Duration = Duration::from_secs(1);
@@ -43,11 +43,18 @@ pub(super) struct Controller {
     pub uptime: Uptime,
     pub warnings: Warnings,
     pub recent_writes: RecentWrites,
+    wake: mpsc::UnboundedSender<ObjectRef<Guarded>>,
 }
 
 impl Controller {
     pub fn cached(&self, namespace: &str, name: &str) -> Option<Arc<Guarded>> {
         self.batch_jobs.get(&ObjectRef::new(name).within(namespace))
+    }
+
+    /// Asks for a pass over a BatchJob.
+    pub fn wake(&self, namespace: &str, name: &str) {
+        // It fails only when the controller is ending too.
+        let _ = self.wake.unbounded_send(ObjectRef::new(name).within(namespace));
     }
 
     /// An empty cache would make every worker look lost.
@@ -66,16 +73,19 @@ pub(super) async fn run(operator: Arc<Operator>) {
         watcher::Config::default().labels(&format!("{LABEL_REPOSITORY}={}", operator.coordinator.repository().uuid()));
     let (batch_jobs, batch_job_changes) = watch::<Guarded>(&operator, Default::default(), |job| {
         job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        trim_managers(job.meta_mut());
     });
     let (jobs, job_changes) = watch::<Job>(&operator, ours.clone(), |job| {
+        job.metadata.managed_fields = None;
         job.spec.iter_mut().for_each(|spec| spec.template = Default::default());
     });
     let (pods, pod_changes) = watch::<Pod>(&operator, ours, |pod| {
-        pod.spec = None;
+        (pod.spec, pod.metadata.managed_fields) = (None, None);
         pod.annotations_mut().retain(|key, _| key == ANNOTATION_OWNER);
     });
     let reporter =
         Reporter { controller: "tranche.dev/operator".to_owned(), instance: Some(operator.settings.pod_name.clone()) };
+    let (wake, woken) = mpsc::unbounded();
     let controller = Arc::new(Controller {
         recorder: Recorder::new(operator.client.clone(), reporter),
         operator,
@@ -85,8 +95,15 @@ pub(super) async fn run(operator: Arc<Operator>) {
         uptime: Uptime::default(),
         warnings: Warnings::default(),
         recent_writes: RecentWrites::default(),
+        wake,
     });
-    let (wake, woken) = mpsc::unbounded();
+    // A definition paces its runs, so it has to hear of their changes.
+    let listener = controller.clone();
+    let batch_job_changes = batch_job_changes.inspect_ok(move |job| {
+        if let Some(definition) = job.0.as_ref().ok().and_then(|run| run.spec.from.as_ref()) {
+            listener.wake(&job.namespace().unwrap_or_default(), definition);
+        }
+    });
     let retry = |job: Arc<Guarded>, error: &super::reconcile::Failed, _| {
         tracing::warn!(namespace = job.namespace(), job = job.name_any(), "{error}");
         Action::requeue(RETRY_AFTER_ERROR)
@@ -105,7 +122,7 @@ pub(super) async fn run(operator: Arc<Operator>) {
     tokio::select! {
         () = passes => {}
         () = super::held_pods::release_continually(&controller) => {}
-        () = watch_runs(&controller, wake) => {}
+        () = watch_runs(&controller) => {}
     }
 }
 
@@ -119,10 +136,7 @@ where
     K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
 {
     let (store, writer) = reflector::store();
-    let changes = watcher(Api::<K>::all(operator.client.clone()), config).default_backoff().modify(move |object| {
-        object.meta_mut().managed_fields = None;
-        trim(object);
-    });
+    let changes = watcher(Api::<K>::all(operator.client.clone()), config).default_backoff().modify(trim);
     (store, changes.reflect(writer).touched_objects())
 }
 

@@ -11,8 +11,10 @@ mod launcher;
 mod leader;
 mod pod_state;
 mod reconcile;
+mod schedule;
 mod status;
 mod token_review;
+mod upkeep;
 mod user_image;
 mod watch_runs;
 
@@ -29,7 +31,13 @@ pub use held_pods::release_all;
 use kube::Client;
 use tokio_util::sync::CancellationToken;
 
-use crate::{api::Duration, coordinator::Coordinator, plan::Policy, repository::Repository, server};
+use crate::{
+    api::{Duration, Notifications},
+    coordinator::Coordinator,
+    plan::Policy,
+    repository::Repository,
+    server,
+};
 
 const WORKER_PORT: u16 = 8443;
 const PROBE_PORT: u16 = 8080;
@@ -60,6 +68,12 @@ pub struct Settings {
     /// How long a finished worker's Job stays, for its logs
     #[arg(long, env = "TRANCHE_KEEP_COMPLETED", default_value = "60s")]
     pub keep_completed: Duration,
+    /// The Helm value `notifications`, as JSON
+    #[arg(long, env = "TRANCHE_NOTIFICATIONS")]
+    pub notifications: Notifications,
+    /// How long the history of an instance stays after it is over [default: for ever]
+    #[arg(long, env = "TRANCHE_RETENTION")]
+    pub retention: Option<Duration>,
 }
 
 impl Settings {
@@ -98,7 +112,7 @@ async fn operate(
     elector: &leader::Elector,
     ready: &AtomicBool,
 ) -> anyhow::Result<()> {
-    let repository = open_repository(&settings.repository).await?;
+    let repository = open_repository(&settings.repository).await?.notifying(settings.notifications.clone());
     let policy = Policy { silence: settings.worker_silence.0, keep_completed: settings.keep_completed.0 };
     let coordinator = Arc::new(Coordinator::new(repository, policy));
     let authority = certificate::Authority::load_or_create(&client, &settings).await?;
@@ -120,6 +134,7 @@ async fn operate(
     tokio::select! {
         result = workers => result.context("cannot serve the worker API"),
         result = authority.keep_renewed(&tls, &operator.settings) => result,
+        result = upkeep::run(&operator) => result,
         () = control => anyhow::bail!("the controller has ended"),
     }
 }

@@ -9,21 +9,22 @@ use kube::{Resource, ResourceExt, runtime::controller::Action};
 use super::{
     controller::{Controller, Guarded},
     launcher::{DIAGNOSE_EVERY, JobLauncher},
+    schedule::definition_standing,
     status,
 };
 use crate::{
     api::{
-        BatchJob, BatchJobStatus, Phase,
-        validate::{self, Mistake, Path},
+        BatchJob, BatchJobStatus, Phase, Trigger,
+        validate::{Mistake, Path},
     },
     coordinator::{Request, Standing},
-    plan::{Owner, Source, StopReason, Wish},
+    plan::{Actors, Hold, Owner, Source, StopReason, Wish},
 };
 
 /// The Kubernetes client has no timeout of its own.
 const PASS_TIMEOUT: Duration = Duration::from_secs(60);
-/// Edits to a definition do not wake the runs that name it, so one that is waiting for an edit looks again.
-const DEFINITION_POLL: Duration = Duration::from_secs(2);
+/// A definition wakes its runs, unless it has been deleted.
+const DEFINITION_POLL: Duration = Duration::from_secs(60);
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot reconcile: {0:#}")]
@@ -33,7 +34,7 @@ pub(super) async fn reconcile(object: Arc<Guarded>, controller: Arc<Controller>)
     let pass = async {
         controller.wait_for_caches().await?;
         let standing = match &object.0 {
-            Ok(job) if job.spec.is_definition() => definition_standing(job),
+            Ok(job) if job.spec.is_definition() => definition_standing(job, &controller).await?,
             Ok(job) => run_standing(job, &controller).await?,
             Err(invalid) => Standing::invalid(vec![Mistake { path: Path::spec(), message: invalid.error.clone() }]),
         };
@@ -45,24 +46,13 @@ pub(super) async fn reconcile(object: Arc<Guarded>, controller: Arc<Controller>)
     tokio::time::timeout(PASS_TIMEOUT, pass).await.context("the pass timed out").flatten().map_err(Failed)
 }
 
-fn definition_standing(job: &BatchJob) -> Standing {
-    match validate::spec(&job.spec) {
-        mistakes if mistakes.is_empty() => Standing::before_start(
-            Phase::Idle,
-            "Manual",
-            "A definition. A BatchJob that names it in `from` runs it.".to_owned(),
-        ),
-        mistakes => Standing::invalid(mistakes),
-    }
-}
-
 async fn run_standing(job: &BatchJob, controller: &Controller) -> anyhow::Result<Standing> {
     let (operator, namespace, name) = (&controller.operator, job.namespace().unwrap_or_default(), job.name_any());
     let (coordinator, last) = (&operator.coordinator, job.status.clone().unwrap_or_default());
     let instance_id =
         last.instance_id.filter(|_| last.repository_id.as_deref() == Some(coordinator.repository().uuid()));
     if is_history(job, &last, instance_id, controller).await? {
-        return Ok(Standing { status: last, mistakes: Vec::new(), snapshot: None, wake: None });
+        return Ok(Standing::of(last));
     }
     let parent = job.spec.from.as_ref().and_then(|from| controller.cached(&namespace, from));
     let source = Source {
@@ -70,10 +60,11 @@ async fn run_standing(job: &BatchJob, controller: &Controller) -> anyhow::Result
         name: &name,
         spec: &job.spec,
         parent: parent.as_ref().and_then(|parent| parent.0.as_ref().ok()).map(|parent| &parent.spec),
-        created: Timestamp::from_second(job.creation_timestamp().map_or(0, |time| time.0.as_second()))?,
+        created: job.created(),
         image: Some(&operator.settings.worker_image),
     };
-    let request = Request { source, wish: wish(job, source), instance_id };
+    let gate = coordinator.gate(job, source.job()).await?;
+    let request = Request { source, wish: wish(job, source, gate.hold), instance_id };
     let launcher = JobLauncher { controller, namespace: &namespace, owner: Some((job, source.job())) };
     let mut standing = coordinator.reconcile(&request, &launcher).await?;
 
@@ -90,7 +81,10 @@ async fn run_standing(job: &BatchJob, controller: &Controller) -> anyhow::Result
         }
         (None, None) => None,
     };
-    standing.wake = standing.wake.into_iter().chain(look_again.map(|wait| Timestamp::now() + wait)).min();
+    standing.wake =
+        standing.wake.into_iter().chain(look_again.map(|wait| Timestamp::now() + wait)).chain(gate.changes).min();
+    coordinator.raise_alarms(job, source.job(), &mut standing).await?;
+    standing.status.message += &operator.settings.notifications.warnings(&namespace, source.job());
     Ok(standing)
 }
 
@@ -108,10 +102,10 @@ async fn is_history(
     }
     let Some(id) = instance_id else { return Ok(true) };
     let Some(stored) = controller.operator.coordinator.repository().run_load(id).await? else { return Ok(true) };
-    Ok(last.phase == Some(Phase::Completed) && job.uid() != Some(stored.run.owner.uid))
+    Ok(stored.is_purged || (last.phase == Some(Phase::Completed) && job.uid() != Some(stored.run.owner.uid)))
 }
 
-fn wish(job: &BatchJob, source: Source<'_>) -> Wish {
+fn wish(job: &BatchJob, source: Source<'_>, hold: Option<Hold>) -> Wish {
     let reasons = [
         (job.spec.abandon, StopReason::Abandoned),
         (job.meta().deletion_timestamp.is_some(), StopReason::Deleted),
@@ -127,5 +121,11 @@ fn wish(job: &BatchJob, source: Source<'_>) -> Wish {
         stop: reasons.into_iter().find_map(|(applies, reason)| applies.then_some(reason)),
         restarts: job.spec.restarts,
         restartable: job.spec.restartable && source.job().restartable,
+        retries: matches!(Trigger::of(job), Some(Trigger::Backfill { .. }))
+            && !job.status.as_ref().and_then(|status| status.phase).is_some_and(Phase::is_finished),
+        hold,
+        actors: Actors::from_fields(if job.spec.from.is_some() { "from" } else { "steps" }, |field| {
+            job.manager_of(field)
+        }),
     }
 }

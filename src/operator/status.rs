@@ -40,7 +40,7 @@ pub(super) async fn publish(
     status.observed_generation = object.meta().generation;
     status.conditions = conditions(&status, &last.conditions);
 
-    let announced = standing.snapshot.into_iter().flat_map(|snapshot| snapshot.events);
+    let announced = standing.snapshot.into_iter().flat_map(|snapshot| snapshot.events).chain(standing.events);
     let mut events: Vec<_> =
         announced.map(|event| (format!("{:?}", event.kind), event.kind.is_warning(), event.message)).collect();
     if status.message != last.message
@@ -77,8 +77,8 @@ async fn write(
     {
         let mut recent = controller.recent_writes.lock().await;
         recent.retain(|_, written| written.elapsed() < PROGRESS_INTERVAL);
-        let is_only_progress =
-            (status.phase, &status.message, &status.failures) == (last.phase, &last.message, &last.failures);
+        let is_only_progress = (status.phase, &status.message, &status.failures, status.sla)
+            == (last.phase, &last.message, &last.failures, last.sla);
         if recent.contains_key(&key) && (is_only_progress || object.0.is_err()) {
             return Ok(is_only_progress.then_some(PROGRESS_INTERVAL));
         }

@@ -8,15 +8,11 @@ use std::{
     time::Duration,
 };
 
-use futures::channel::mpsc::UnboundedSender;
 use jiff::Timestamp;
-use kube::{Resource, runtime::reflector::ObjectRef};
+use kube::Resource;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    controller::{Controller, Guarded},
-    launcher::JobLauncher,
-};
+use super::{controller::Controller, launcher::JobLauncher};
 use crate::{coordinator::Launcher, plan::Owner, repository::ActiveRun};
 
 const POLL: Duration = Duration::from_millis(200);
@@ -41,7 +37,7 @@ impl Uptime {
     }
 }
 
-pub(super) async fn watch_runs(controller: &Controller, wake: UnboundedSender<ObjectRef<Guarded>>) {
+pub(super) async fn watch_runs(controller: &Controller) {
     if controller.wait_for_caches().await.is_err() {
         return;
     }
@@ -53,7 +49,7 @@ pub(super) async fn watch_runs(controller: &Controller, wake: UnboundedSender<Ob
                 Ok(Ok(runs)) => {
                     controller.uptime.confirm();
                     let before = publish.send_replace(runs.into_iter().map(|run| (run.instance_id, run)).collect());
-                    wake_changed(&before, &publish.borrow(), &wake);
+                    wake_changed(&before, &publish.borrow(), controller);
                 }
                 Ok(Err(error)) => {
                     tracing::warn!("{error}");
@@ -77,16 +73,11 @@ pub(super) async fn watch_runs(controller: &Controller, wake: UnboundedSender<Ob
     tokio::join!(poll, sweep);
 }
 
-fn wake_changed(
-    before: &HashMap<i64, ActiveRun>,
-    now: &HashMap<i64, ActiveRun>,
-    wake: &UnboundedSender<ObjectRef<Guarded>>,
-) {
+fn wake_changed(before: &HashMap<i64, ActiveRun>, now: &HashMap<i64, ActiveRun>, controller: &Controller) {
     let all = before.values().chain(now.values());
     let changed = all.filter(|run| before.get(&run.instance_id) != now.get(&run.instance_id));
-    for owner in changed.map(|run| ObjectRef::new(&run.owner_name).within(&run.namespace)).collect::<HashSet<_>>() {
-        // It fails only when the controller is ending too.
-        let _ = wake.unbounded_send(owner);
+    for (namespace, owner) in changed.map(|run| (&run.namespace, &run.owner_name)).collect::<HashSet<_>>() {
+        controller.wake(namespace, owner);
     }
 }
 

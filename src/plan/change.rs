@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::{Loan, Serial};
+use super::{Entry, Loan, Serial};
 use crate::protocol::{Counts, DeadLetter, Partition, Task};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +62,7 @@ pub enum Change {
         replay: LetterPlace,
         read: u64,
     },
+    Journal(Entry),
     Event(Event),
 }
 
@@ -131,13 +132,25 @@ pub enum EventKind {
     ItemsSkipped,
     WorkerLost,
     WorkerCannotStart,
+    SlaAtRisk,
+    SlaMissed,
+    RunCreated,
+    Replaced,
+    SlotDropped,
 }
 
 impl EventKind {
     pub fn is_warning(self) -> bool {
         matches!(
             self,
-            Self::Failed | Self::StepFailed | Self::ItemsSkipped | Self::WorkerLost | Self::WorkerCannotStart
+            Self::Failed
+                | Self::StepFailed
+                | Self::ItemsSkipped
+                | Self::WorkerLost
+                | Self::WorkerCannotStart
+                | Self::SlaAtRisk
+                | Self::SlaMissed
+                | Self::SlotDropped
         )
     }
 }

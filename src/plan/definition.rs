@@ -122,6 +122,12 @@ impl Definition {
         self.identify_by(RUN_ID, counter.into());
     }
 
+    /// The `runId` that it was given.
+    pub(super) fn run_id(&self) -> Option<&Value> {
+        let given = self.parameters.iter().find(|parameter| parameter.name == RUN_ID && self.counter.is_none());
+        given.map(|parameter| &parameter.value)
+    }
+
     pub fn parameter_texts(&self) -> BTreeMap<String, String> {
         self.parameters.iter().map(|parameter| (parameter.name.clone(), parameter.value.to_string())).collect()
     }

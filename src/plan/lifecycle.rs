@@ -2,7 +2,9 @@
 
 use jiff::Timestamp;
 
-use super::{Change, Ending, EventKind, Execution, Owner, Planner, Run, StopReason, attempts::End, status};
+use super::{
+    Actors, Change, Ending, EventKind, Execution, Hold, Owner, Planner, Run, StopReason, attempts::End, status,
+};
 use crate::{
     api::{Phase, StepPhase, Work},
     expr::Variables,
@@ -15,6 +17,10 @@ pub struct Wish {
     pub stop: Option<StopReason>,
     pub restarts: u32,
     pub restartable: bool,
+    /// Restarts a failed instance whose own BatchJob is gone, as a backfill does.
+    pub retries: bool,
+    pub hold: Option<Hold>,
+    pub actors: Actors,
 }
 
 /// Why an execution begins.
@@ -34,7 +40,9 @@ impl Wish {
         }
         let is_raised = self.restarts > run.restarts;
         match (run.execution.phase, run.execution.stop) {
-            (Phase::Failed, _) => (is_raised && self.restartable).then_some(Cause::Restart),
+            (Phase::Failed, _) => {
+                ((is_raised || (self.retries && owner_is_gone)) && self.restartable).then_some(Cause::Restart)
+            }
             (Phase::Stopped, Some(StopReason::Paused)) => is_raised.then_some(Cause::Restart),
             (Phase::Stopped, _) if is_raised && self.restartable => Some(Cause::Restart),
             (Phase::Stopped, _) => Some(Cause::Resume),
@@ -80,6 +88,7 @@ impl Execution {
 impl Planner<'_> {
     pub fn begin(&mut self, execution_id: i64, cause: Cause, wish: &Wish) {
         let was_paused = self.run.execution.stop == Some(StopReason::Paused);
+        self.journal_begin(cause, self.run.execution.stop, &wish.actors);
         self.run.execution = Execution::new(execution_id, self.run.execution.number + 1, self.now);
         self.run.owner = wish.owner.clone();
         self.run.restarts = self.run.restarts.max(wish.restarts);
@@ -101,22 +110,27 @@ impl Planner<'_> {
             // Otherwise a raise during the run would restart it, unasked, the moment that it failed.
             self.run.restarts = self.run.restarts.max(wish.restarts);
         }
-        if let Some(reason) = wish.stop {
-            self.stop(reason);
+        if let Some(reason) =
+            wish.stop.or(wish.hold.as_ref().filter(|hold| hold.stops).map(|_| StopReason::WindowClosed))
+        {
+            self.stop(reason, &wish.actors);
         }
     }
 
-    pub fn stop(&mut self, reason: StopReason) {
+    pub fn stop(&mut self, reason: StopReason, actors: &Actors) {
         let execution = &mut self.run.execution;
         match execution.phase {
             Phase::Running => {
                 (execution.phase, execution.stop) = (Phase::Stopping, Some(reason));
                 self.changes.push(Change::Execution { message: String::new() });
             }
-            Phase::Stopping if execution.stop != Some(StopReason::Abandoned) => execution.stop = Some(reason),
+            Phase::Stopping if ![Some(StopReason::Abandoned), Some(reason)].contains(&execution.stop) => {
+                execution.stop = Some(reason)
+            }
             Phase::Stopped | Phase::Failed if reason == StopReason::Abandoned => self.end(Phase::Abandoned),
-            _ => {}
+            _ => return,
         }
+        self.journal_stop(reason, actors);
     }
 
     /// Ends the execution of a `tranche run` that was killed, so that the next can resume it.
@@ -131,6 +145,7 @@ impl Planner<'_> {
             }
         }
         self.run.execution.stop = Some(StopReason::Interrupted);
+        self.journal_stop(StopReason::Interrupted, &Actors::default());
         self.end(Phase::Stopped);
     }
 
@@ -147,6 +162,7 @@ impl Planner<'_> {
             _ if has_failed => Phase::Failed,
             _ if is_unfinished => {
                 self.run.execution.stop = Some(StopReason::Paused);
+                self.journal_stop(StopReason::Paused, &Actors::default());
                 Phase::Stopped
             }
             _ => Phase::Completed,

@@ -69,6 +69,7 @@ pub enum StopReason {
     Deleted,
     /// `tranche run` got a signal.
     Interrupted,
+    WindowClosed,
     Paused,
     Abandoned,
 }

@@ -7,26 +7,32 @@
 mod attempts;
 mod dead_letters;
 mod executions;
+mod journal;
 mod letter_list;
 mod loans;
 mod lock;
 mod migrations;
+mod outbox;
 mod partitions;
 mod pool;
+mod retention;
 mod row;
 mod runs;
+mod schedules;
 mod sequences;
 mod spring;
 mod spring_steps;
 
 pub use letter_list::{LetterFilter, ListedLetter};
 pub use lock::Lock;
+pub use outbox::{Delivery, OutboxRow};
 pub use runs::{ActiveRun, Counted, Save, Stored};
 pub use sequences::Sequence;
 pub use spring::job_key;
 
 use self::{pool::Pool, row::Row};
 use crate::{
+    api::Notifications,
     db::{Address, DbError, Query},
     record::Value,
 };
@@ -34,6 +40,7 @@ use crate::{
 pub struct Repository {
     pool: Pool,
     uuid: String,
+    notifications: Option<Notifications>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +71,7 @@ impl Repository {
     pub async fn open(url: &str) -> Result<Self> {
         let pool = Pool::new(Address::parse(url)?.creating())?;
         let uuid = migrations::apply(&pool).await?;
-        Ok(Self { pool, uuid })
+        Ok(Self { pool, uuid, notifications: None })
     }
 
     pub fn uuid(&self) -> &str {
@@ -84,6 +91,13 @@ impl Repository {
         let mut session = self.pool.session().await?;
         let rows = session.fetch_query(query).await;
         Ok(session.finish(rows)?.into_iter().map(Row::from).collect())
+    }
+
+    /// Says how many rows it matched.
+    async fn execute(&self, sql: &str, arguments: &[Value]) -> Result<u64> {
+        let mut session = self.pool.session().await?;
+        let matched = session.execute(sql, arguments).await;
+        Ok(session.finish(matched)?)
     }
 
     async fn fetch_one(&self, sql: &str, arguments: &[Value]) -> Result<Option<Row>> {

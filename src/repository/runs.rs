@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{
-    Repository, RepositoryError, Result, Row, attempts, dead_letters, executions, job_key, loans, partitions,
+    Repository, RepositoryError, Result, Row, attempts, dead_letters, executions, job_key, journal, loans, partitions,
     row::{insert, json, time},
     spring::java_text,
 };
@@ -20,6 +20,8 @@ const FORMAT: i64 = 1;
 pub struct Stored {
     pub run: Run,
     pub revision: i64,
+    /// Retention has taken its steps and counts.
+    pub is_purged: bool,
 }
 
 /// One decision of the planner.
@@ -82,14 +84,14 @@ impl Repository {
 
     /// The context of the job's instance that completed last.
     pub async fn context_load_previous(&self, job_name: &str) -> Result<Variables> {
-        let sql = "SELECT revision, format, state FROM tranche_run WHERE job_name = ? AND phase = 'Completed' \
+        let sql = "SELECT revision, format, purged, state FROM tranche_run WHERE job_name = ? AND phase = 'Completed' \
                    ORDER BY ended_at DESC LIMIT 1";
         let stored = self.fetch_one(sql, &[job_name.into()]).await?.map(stored).transpose()?;
         Ok(stored.map(|stored| stored.run.context).unwrap_or_default())
     }
 
     pub async fn run_load(&self, instance_id: i64) -> Result<Option<Stored>> {
-        let sql = "SELECT revision, format, state FROM tranche_run WHERE job_instance_id = ?";
+        let sql = "SELECT revision, format, purged, state FROM tranche_run WHERE job_instance_id = ?";
         self.fetch_one(sql, &[instance_id.into()]).await?.map(stored).transpose()
     }
 
@@ -121,6 +123,7 @@ impl Repository {
             for change in save.changes {
                 write_change(&mut session, &save, change).await?;
             }
+            self.write_events(&mut session, &save).await?;
             session.commit().await?;
             Ok(true)
         };
@@ -134,7 +137,7 @@ fn stored(mut row: Row) -> Result<Stored> {
     if format > FORMAT {
         return Err(RepositoryError::Unusable(format!("this run is in format {format}, which needs a newer Tranche")));
     }
-    Ok(Stored { revision, run: row.json()? })
+    Ok(Stored { revision, is_purged: row.long()? == 1, run: row.json()? })
 }
 
 async fn write_run(connection: &mut Connection, save: &Save<'_>) -> Result<bool> {
@@ -198,6 +201,7 @@ async fn write_change(connection: &mut Connection, save: &Save<'_>, change: &Cha
         Change::Lent(loan) => loans::lend(connection, instance_id, loan).await,
         Change::Replayed { replay, letters } => loans::resolve(connection, instance_id, replay, letters).await,
         Change::Returned { replay, read } => loans::take_back(connection, instance_id, replay, *read).await,
+        Change::Journal(entry) => journal::add(connection, save, entry).await,
         Change::Event(_) => Ok(()),
     }
 }

@@ -84,3 +84,20 @@ fn the_pod_values_reach_the_operators_pod() {
     assert!(variables.contains(&json!({"name": "TRANCHE_LOG", "value": "debug"})));
     assert!(variables.contains(&json!({"name": "TRANCHE_WORKER_PULL_POLICY", "value": "Never"})));
 }
+
+#[test]
+fn a_channels_secret_is_mounted_only_for_the_built_in_relay() {
+    let values = "image.repository=x,notifications.channels[0].name=ops";
+    let Some(rendered) = render(&format!("{values},notifications.channels[0].urlSecret=hook")) else { return };
+    rendered.exits(0).says("secretName: \"hook\"").says("mountPath: /etc/tranche/channels/ops");
+    let external = render(&format!("{values},notifications.relay=external")).unwrap().exits(0);
+    assert!(!external.stdout.contains("/etc/tranche/channels"));
+    for (more, reason) in [
+        ("", "channel \"ops\" needs urlSecret"),
+        (",notifications.channels[1].name=ops", "twice"),
+        (",notifications.relay=both", "relay"),
+        (",notifications.relay=external,repository.retention=0d", "retention"),
+    ] {
+        render(&format!("{values}{more}")).unwrap().exits(1).says(reason);
+    }
+}

@@ -20,6 +20,7 @@ mod flows;
 mod http;
 mod own_code;
 mod project;
+mod schedules;
 mod simulation;
 mod skips;
 mod sql;

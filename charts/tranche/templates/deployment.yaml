@@ -2,6 +2,14 @@
 {{- if and $embedded (gt (int .Values.replicas) 1) }}
 {{- fail "replicas > 1 needs repository.urlSecret: the default SQLite repository serves one pod" }}
 {{- end }}
+{{- $secrets := dict }}
+{{- range .Values.notifications.channels }}
+{{- if hasKey $secrets .name }}
+{{- fail (printf "notifications.channels has the name %q twice" .name) }}
+{{- end }}
+{{- $_ := set $secrets .name .urlSecret }}
+{{- end }}
+{{- $relayed := ternary .Values.notifications.channels list (eq .Values.notifications.relay "builtin") }}
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "tranche.metadata" . | nindent 2 }}
@@ -51,6 +59,10 @@ spec:
             - {name: TRANCHE_WORKER_PULL_POLICY, value: {{ .Values.image.pullPolicy }}}
             - {name: TRANCHE_WORKER_SILENCE, value: {{ .Values.workers.silence | quote }}}
             - {name: TRANCHE_KEEP_COMPLETED, value: {{ .Values.workers.keepCompleted | quote }}}
+            - {name: TRANCHE_NOTIFICATIONS, value: {{ toJson .Values.notifications | quote }}}
+            {{- with .Values.repository.retention }}
+            - {name: TRANCHE_RETENTION, value: {{ quote . }}}
+            {{- end }}
             - {name: TRANCHE_LOG, value: {{ .Values.logLevel | quote }}}
           ports:
             - {name: https, containerPort: 8443}
@@ -75,11 +87,21 @@ spec:
             capabilities: {drop: [ALL]}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- range $index, $channel := $relayed }}
+            - {name: channel-{{ $index }}, mountPath: /etc/tranche/channels/{{ $channel.name }}, readOnly: true}
+            {{- end }}
             {{- if $embedded }}
             - {name: repository, mountPath: /var/lib/tranche}
             {{- end }}
       volumes:
         - {name: tmp, emptyDir: {}}
+        {{- range $index, $channel := $relayed }}
+        # Optional, so that a missing Secret holds up only its own channel.
+        - name: channel-{{ $index }}
+          secret:
+            secretName: {{ required (printf "channel %q needs urlSecret" $channel.name) $channel.urlSecret | quote }}
+            optional: true
+        {{- end }}
         {{- if $embedded }}
         - {name: repository, persistentVolumeClaim: {claimName: {{ include "tranche.name" . }}}}
         {{- end }}

@@ -19,7 +19,15 @@ fn replacement_delays(seed: u64) -> Vec<i64> {
     let source = Source { namespace: "default", name: "job", spec: &spec, parent: None, created: crashed, image: None };
     let definition = Definition::resolve(source).unwrap();
     let owner = Owner { name: "job".into(), uid: "uid".into(), is_local: false, generation: 1 };
-    let wish = Wish { owner: owner.clone(), stop: None, restarts: 0, restartable: true };
+    let wish = Wish {
+        owner: owner.clone(),
+        stop: None,
+        restarts: 0,
+        restartable: true,
+        retries: false,
+        hold: None,
+        actors: Default::default(),
+    };
     let policy = Policy { silence: Duration::from_secs(20), keep_completed: Duration::ZERO };
     let (mut run, mut random) = (Run::new(1, owner, Default::default()), StdRng::seed_from_u64(seed));
 

@@ -80,7 +80,15 @@ impl Simulation {
             Coordinator::with_sources(Repository::open(url).await.unwrap(), policy, cluster.clock(), seed);
         let owner = Owner { name: "job".into(), uid: "uid-0".into(), is_local: false, generation: 1 };
         cluster.world().owner_uid = owner.uid.clone();
-        let wish = Wish { owner, stop: None, restarts: 0, restartable: true };
+        let wish = Wish {
+            owner,
+            stop: None,
+            restarts: 0,
+            restartable: true,
+            retries: false,
+            hold: None,
+            actors: Default::default(),
+        };
         Self { seed, graph, cluster, coordinator, tables: Session::open(url), wish, run: None, events: BTreeSet::new() }
     }
 

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod copy;
 pub mod database;
 pub mod proxy;
+pub mod receiver;
 pub mod server;
 pub mod settlement;
 pub mod web;

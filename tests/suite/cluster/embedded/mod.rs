@@ -8,3 +8,4 @@ mod headers;
 mod installation;
 mod own_code;
 mod pending;
+mod schedules;

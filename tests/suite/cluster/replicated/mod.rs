@@ -4,4 +4,5 @@ mod chaos;
 mod outages;
 mod reuse;
 mod runs;
+mod schedules;
 mod spring;

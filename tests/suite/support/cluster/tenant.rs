@@ -7,7 +7,7 @@ use super::{
     KUBECONFIG, Operator, Setup, create_restricted_namespace, get, is_live, kubectl, kubectl_with, list, name, text,
     try_kubectl,
 };
-use crate::support::{Database, Kind, Outcome, Session, service, wait_for, wait_until};
+use crate::support::{Database, Kind, Outcome, Process, Session, service, wait_for, wait_until};
 
 pub struct Tenant {
     pub namespace: String,
@@ -57,6 +57,13 @@ impl Tenant {
     #[track_caller]
     pub fn try_kubectl(&self, arguments: &str) -> Outcome {
         try_kubectl(&format!("-n {} {arguments}", self.namespace))
+    }
+
+    /// Runs `tranche` in this namespace, with arguments that have no spaces in them.
+    #[track_caller]
+    pub fn tranche(&self, arguments: &str) -> Outcome {
+        let mut command = super::client(env!("CARGO_BIN_EXE_tranche"));
+        Process::start(command.args(arguments.split_whitespace()).args(["-n", &self.namespace])).wait()
     }
 
     /// Applies YAML text or a JSON value.
