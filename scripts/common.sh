@@ -54,6 +54,15 @@ need_conda() {
     fail "could not install $* from conda-forge"
 }
 
+# What the cargo feature `kafka` needs, to compile librdkafka and link it.
+need_build_tools() {
+  need_debian g++ g++
+  need_debian make make
+  need_debian pkg-config pkg-config
+  pkg-config --exists openssl || need_debian /usr/include/openssl/ssl.h libssl-dev
+  pkg-config --exists zlib || need_debian /usr/include/zlib.h zlib1g-dev
+}
+
 need_kubernetes_clients() {
   need_conda clients helm kubernetes-client=1.34 kubernetes-helm
   PATH=$TOOLS/clients/bin:$PATH

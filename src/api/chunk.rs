@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{DeadLetterReader, Duration, HttpCall, enabled};
+use super::{DeadLetterReader, Duration, HttpCall, KafkaReader, KafkaWriter, enabled};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -49,6 +49,8 @@ pub enum Reader {
     Sql(SqlReader),
     /// The records of a file, or of all that match a glob.
     File(Box<super::FileReader>),
+    /// The messages of a topic, up to where it ended when the step began.
+    Kafka(KafkaReader),
     /// The records that a job skipped. Each is marked resolved when its chunk commits.
     DeadLetters(DeadLetterReader),
     /// A reader that the worker image registers.
@@ -142,6 +144,8 @@ pub enum Target {
     Sql(SqlWriter),
     /// Writes a file, which appears under its name only when it is whole.
     File(Box<super::FileWriter>),
+    /// Sends each record to a topic.
+    Kafka(KafkaWriter),
     /// Calls a URL for each record, or each chunk.
     Http(Box<HttpCall>),
     /// A writer that the worker image registers.
@@ -295,6 +299,15 @@ impl ChunkStep {
             .filter_map(|writer| if let Target::File(file) = &writer.target { Some(&**file) } else { None })
     }
 
+    /// The connections of its Kafka reader and writers.
+    pub fn brokers(&self) -> impl Iterator<Item = &str> {
+        let reader = if let Reader::Kafka(reader) = &self.reader { Some(reader.connection.as_str()) } else { None };
+        reader.into_iter().chain(self.writers.iter().filter_map(|writer| match &writer.target {
+            Target::Kafka(writer) => Some(writer.connection.as_str()),
+            _ => None,
+        }))
+    }
+
     /// One session for each database that is written, one for the reader, and one for each lookup.
     pub fn sessions(&self) -> Vec<&str> {
         let mut sessions: Vec<&str> = self.writers.iter().filter_map(|writer| writer.target.database()).collect();
@@ -306,7 +319,7 @@ impl ChunkStep {
                 sessions.extend(file.location.connection.as_deref());
                 sessions.extend(self.first_table().filter(|_| file.has_untyped_columns()).map(|it| &*it.connection));
             }
-            Reader::DeadLetters(_) => {}
+            Reader::DeadLetters(_) | Reader::Kafka(_) => {}
             Reader::Custom(_) => {}
         }
         sessions.extend(self.files().filter_map(|file| file.location.connection.as_deref()));

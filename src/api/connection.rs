@@ -12,7 +12,7 @@ pub struct Connection {
     /// What steps call this connection.
     #[schemars(length(max = 100), pattern(NAME_PATTERN))]
     pub name: String,
-    /// A `postgres:`, `mysql:`, `sqlite:` or `s3:` URL.
+    /// A `postgres:`, `mysql:`, `sqlite:`, `s3:` or `kafka:` URL.
     pub url: Option<String>,
     /// The Secret that holds the URL.
     pub url_from: Option<ValueFrom>,

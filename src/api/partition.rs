@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Scalar;
+use super::{KafkaPartitioner, Scalar};
 
 /// The most partitions that one step may have.
 pub const MAX_PARTITIONS: usize = 100_000;
@@ -38,6 +38,8 @@ pub enum Partitioner {
     Files(super::FilesPartitioner),
     /// A partitioner that the worker image registers.
     Custom(super::Custom),
+    /// One partition for each of the topic's. A step with a `kafka` reader has this one even if it names none.
+    Kafka(KafkaPartitioner),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -164,6 +164,8 @@ impl Step {
 
     /// Whether the step or its partitioner uses the connection. Its pods get no other's credentials.
     pub fn uses_connection(&self, name: &str) -> bool {
-        self.sessions().contains(&name) || self.partition.as_ref().and_then(Partitioning::connection) == Some(name)
+        self.sessions().contains(&name)
+            || self.chunk().is_some_and(|chunk| chunk.brokers().any(|it| it == name))
+            || self.partition.as_ref().and_then(Partitioning::connection) == Some(name)
     }
 }

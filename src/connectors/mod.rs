@@ -13,6 +13,11 @@ mod dead_letters;
 mod error;
 pub mod file;
 pub mod http;
+#[cfg(feature = "kafka")]
+mod kafka;
+#[cfg(not(feature = "kafka"))]
+#[path = "kafka/absent.rs"]
+mod kafka;
 mod processor;
 mod reader;
 mod registry;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value as Json;
 
 pub use super::sql::{open_database, open_lookup};
-use super::{Context, Reader, Result, Writer, file, http, sql};
+use super::{Context, Reader, Result, Writer, file, http, kafka, sql};
 use crate::{
     api::{self, HttpRole, Target},
     protocol::Partition,
@@ -20,6 +20,7 @@ pub async fn open_reader(
 ) -> Result<Box<dyn Reader>> {
     match spec {
         api::Reader::Custom(spec) => super::custom::open_reader(context, spec, position).await,
+        api::Reader::Kafka(spec) => kafka::open_reader(context, spec, position).await,
         api::Reader::Sql(spec) => sql::open_reader(context, spec, position.as_ref()).await,
         api::Reader::File(spec) => file::open_reader(context, spec, position).await,
         api::Reader::DeadLetters(spec) => super::dead_letters::open_reader(context, spec, position).await,
@@ -38,7 +39,8 @@ pub async fn open_writer(
         Target::Table(_) | Target::Sql(_) => Ok(None),
         Target::File(spec) => file::open_writer(context, spec, schema, epoch, state).await.map(Some),
         // An input with no records may have no columns either.
-        Target::Http(_) if schema.columns.is_empty() => Ok(None),
+        Target::Http(_) | Target::Kafka(_) if schema.columns.is_empty() => Ok(None),
+        Target::Kafka(spec) => kafka::open_writer(context, spec, schema).await.map(Some),
         Target::Http(call) => Ok(Some(Box::new(http::Caller::open(context, call, HttpRole::Writer, schema)?))),
         Target::Custom(spec) => super::custom::open_writer(context, spec, schema, state).await.map(Some),
     }
@@ -51,6 +53,7 @@ pub async fn partition(context: &Arc<Context>) -> Result<Vec<Partition>> {
         (Some(api::Partitioner::Files(files)), Some(api::Reader::File(reader))) => {
             file::partition(context, reader, files.grid_size).await
         }
+        (_, Some(api::Reader::Kafka(reader))) => kafka::partition(context, reader).await,
         (Some(api::Partitioner::Custom(spec)), _) => super::custom::partition(context, spec).await,
         _ => sql::partition(context).await,
     }

@@ -82,7 +82,7 @@ impl Definition {
         if !mistakes.is_empty() {
             return Err(mistakes);
         }
-        let mut spec = source.job().clone();
+        let mut spec = source.job().with_implied_partitioners();
         for connection in &mut spec.connections {
             connection.url = connection.url_without_password();
         }

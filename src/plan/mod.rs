@@ -16,6 +16,7 @@ mod journal;
 mod lifecycle;
 mod notice;
 mod observed;
+mod offsets;
 mod partitions;
 mod replay;
 mod restart;

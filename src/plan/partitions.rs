@@ -40,6 +40,9 @@ impl Planner<'_> {
             _ if is_halting => Ending::Stopped,
             _ => return,
         };
+        if ending == Ending::Completed {
+            self.keep_topic_ends(step);
+        }
         self.end_step(step, ending);
     }
 
@@ -108,6 +111,7 @@ impl Planner<'_> {
             hash: digest(json!(partitions).to_string(), 32),
             partitioner: partitioner_kind(step),
             source: plan_source(step),
+            topic_ends: super::offsets::ends_of(&partitions),
         });
         if partitions.is_empty() {
             state.note = Some("its source is empty, so it has no partitions".to_owned());

@@ -113,6 +113,9 @@ pub struct PlanSummary {
     pub partitioner: Option<String>,
     /// A digest of the settings that it was made from.
     pub(super) source: String,
+    /// For a Kafka reader, what the job context gets when the step completes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) topic_ends: Option<crate::record::Value>,
 }
 
 /// One piece of work that attempts are made at: a partition, or the partitioner.

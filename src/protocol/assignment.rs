@@ -105,4 +105,17 @@ pub enum Slice {
     Hash { column: String, index: u32, count: u32 },
     /// One file, or the `part` of it that the partitioner marked.
     File { path: String, part: Option<serde_json::Value> },
+    /// `from <= offset < to` in one partition of a Kafka topic.
+    Offsets { topic: String, partition: i32, from: i64, to: i64 },
+}
+
+/// With a step's name after it, the key of its [`TopicEnds`] in the job context.
+pub const TOPIC_ENDS_PREFIX: &str = "kafka.";
+
+/// How far a completed step has read a topic.
+#[derive(Default, Serialize, Deserialize)]
+pub struct TopicEnds {
+    pub topic: String,
+    /// The next offset of each partition.
+    pub ends: Vec<i64>,
 }

@@ -18,6 +18,7 @@ mod expressions;
 mod files;
 mod flows;
 mod http;
+mod kafka;
 mod own_code;
 mod project;
 mod schedules;

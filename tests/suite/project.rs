@@ -71,6 +71,9 @@ fn every_example_and_every_whole_manifest_in_the_docs_is_valid() {
     for (name, text) in manifests {
         workspace.write("job.yaml", text);
         let outcome = workspace.tranche(&["validate", "job.yaml"]);
+        if !cfg!(feature = "kafka") && outcome.stderr.contains("has no Kafka") {
+            continue;
+        }
         assert_eq!(outcome.code, Some(0), "in {name}:\n{}", outcome.stderr);
     }
 }

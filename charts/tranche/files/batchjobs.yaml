@@ -118,7 +118,7 @@ spec:
                       description: Refuses writes through this connection.
                       type: boolean
                     url:
-                      description: A `postgres:`, `mysql:` or `sqlite:` URL.
+                      description: A `postgres:`, `mysql:`, `sqlite:`, `s3:` or `kafka:` URL.
                       type: string
                     urlFrom:
                       description: The Secret that holds the URL.
@@ -694,6 +694,232 @@ spec:
                               required:
                               - job
                               type: object
+                            file:
+                              description: The records of a file, or of all that match a glob.
+                              properties:
+                                columns:
+                                  default: []
+                                  description: The columns to read or write, in order; all if not given.
+                                  items:
+                                    properties:
+                                      align:
+                                        description: "Fixed: the side that the value keeps to; `right` for numbers and `left` for the rest if not given."
+                                        enum:
+                                        - left
+                                        - right
+                                        type: string
+                                      format:
+                                        description: The strftime pattern of a date or a timestamp, such as `%d/%m/%Y`.
+                                        type: string
+                                      impliedDecimals:
+                                        description: >-
+                                          The number is written with no point, and this many of its digits are the
+                                          fraction.
+                                        format: uint8
+                                        maximum: 18.0
+                                        minimum: 1.0
+                                        type: integer
+                                      name:
+                                        description: The column's name in the record, and in the file if that has names.
+                                        minLength: 1
+                                        type: string
+                                      pad:
+                                        description: "Fixed: the character that fills the range; a space if not given."
+                                        type: string
+                                      range:
+                                        description: "Fixed: its first and last byte, counted from 1, such as `11-20`."
+                                        type: string
+                                      type:
+                                        description: >-
+                                          If not given, a reader takes the type from the step's table, and a writer from
+                                          the record.
+                                        enum:
+                                        - string
+                                        - long
+                                        - decimal
+                                        - double
+                                        - boolean
+                                        - date
+                                        - timestamp
+                                        - timestamptz
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  type: array
+                                connection:
+                                  description: >-
+                                    For an `s3://` path, the connection with the server's address and keys; else
+                                    the `AWS_*` variables give them.
+                                  type: string
+                                dateFormat:
+                                  description: >-
+                                    The strftime pattern of date columns that have no `format`; `%Y-%m-%d` if not
+                                    given.
+                                  type: string
+                                decimalSeparator:
+                                  description: The character before a number's fraction; a point if not given.
+                                  type: string
+                                delimiter:
+                                  description: "CSV: the character between fields. If not given, a reader takes the header's and a writer a comma."
+                                  type: string
+                                encoding:
+                                  description: Such as `EUC-KR` or `windows-1252`; UTF-8 if not given.
+                                  type: string
+                                format:
+                                  description: The format; by the path's extension if not given.
+                                  enum:
+                                  - csv
+                                  - tsv
+                                  - fixed
+                                  - json
+                                  - jsonl
+                                  - xml
+                                  - parquet
+                                  type: string
+                                header:
+                                  description: "CSV: whether the first line names the columns; true if not given."
+                                  type: boolean
+                                headerRecord:
+                                  description: "CSV and fixed: expressions that give the record before all others. A reader checks it."
+                                  type: string
+                                ifChanged:
+                                  default: fail
+                                  description: >-
+                                    A restart that finds a changed file fails (`fail`), or goes on if what was read
+                                    is the same (`continue`).
+                                  enum:
+                                  - fail
+                                  - continue
+                                  type: string
+                                ifNone:
+                                  default: fail
+                                  description: >-
+                                    With no file, or an empty one, the step fails (`fail`) or has no records
+                                    (`continue`).
+                                  enum:
+                                  - fail
+                                  - continue
+                                  type: string
+                                maxRecordBytes:
+                                  description: A longer record fails the step; 1048576 if not given.
+                                  format: uint32
+                                  maximum: 8388608.0
+                                  minimum: 1.0
+                                  type: integer
+                                nullValue:
+                                  description: "CSV: the text that stands for NULL, such as `\\N`."
+                                  type: string
+                                path:
+                                  description: >-
+                                    A path in the pod, or `s3://BUCKET/KEY`, with `${name}` variables. To read or
+                                    wait, it may be a glob.
+                                  minLength: 1
+                                  type: string
+                                quoted:
+                                  default: true
+                                  description: "CSV: if false, a double quote is a character like any other."
+                                  type: boolean
+                                recordElement:
+                                  description: "XML: the element of each record. If not given, a reader takes the root's children and a writer `record`."
+                                  type: string
+                                skipLines:
+                                  default: 0
+                                  description: How many lines at the top of each file to pass over.
+                                  format: uint32
+                                  minimum: 0.0
+                                  type: integer
+                                thousandsSeparator:
+                                  description: The character that may stand between a number's groups of three digits.
+                                  type: string
+                                trailerRecord:
+                                  description: "CSV and fixed: expressions that give the last record, with `count(*)` and `sum()`. A reader checks it."
+                                  type: string
+                                trim:
+                                  default: false
+                                  description: Drops the white space around each text.
+                                  type: boolean
+                              required:
+                              - path
+                              type: object
+                            kafka:
+                              description: The messages of a topic, up to where it ended when the step began.
+                              properties:
+                                columns:
+                                  description: The record's columns.
+                                  items:
+                                    properties:
+                                      from:
+                                        default: field
+                                        description: >-
+                                          The part of the message that it holds. A `field` is one of the JSON object that
+                                          is the message's value.
+                                        enum:
+                                        - field
+                                        - value
+                                        - key
+                                        - header
+                                        - partition
+                                        - offset
+                                        - timestamp
+                                        type: string
+                                      name:
+                                        description: The column's name.
+                                        minLength: 1
+                                        type: string
+                                      source:
+                                        description: The name of the field or the header, if that is not the column's.
+                                        type: string
+                                      type:
+                                        description: "If not given: `long` for a partition or an offset, `timestamptz` for a timestamp, and otherwise `string`."
+                                        enum:
+                                        - string
+                                        - long
+                                        - decimal
+                                        - double
+                                        - boolean
+                                        - date
+                                        - timestamp
+                                        - timestamptz
+                                        - uuid
+                                        - json
+                                        - binary
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  maxItems: 1600
+                                  minItems: 1
+                                  type: array
+                                connection:
+                                  description: A `kafka:` connection.
+                                  type: string
+                                from:
+                                  default: beginning
+                                  description: >-
+                                    Start at the oldest records (`beginning`), or where the last completed instance
+                                    ended (`previous`).
+                                  enum:
+                                  - beginning
+                                  - previous
+                                  type: string
+                                tombstones:
+                                  default: read
+                                  description: >-
+                                    A message with no value is a record whose fields are NULL (`read`), or is
+                                    passed over (`ignore`).
+                                  enum:
+                                  - read
+                                  - ignore
+                                  type: string
+                                topic:
+                                  description: The topic, with `${name}` variables.
+                                  type: string
+                              required:
+                              - columns
+                              - connection
+                              - topic
+                              type: object
                             sql:
                               description: The rows of a query.
                               properties:
@@ -722,8 +948,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: "needs exactly one of: sql, deadLetters, custom"
-                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                          - message: "needs exactly one of: sql, file, kafka, deadLetters, custom"
+                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                         resume:
                           default: true
                           description: >-
@@ -848,6 +1074,152 @@ spec:
                                 required:
                                 - name
                                 type: object
+                              file:
+                                description: Writes a file, which appears under its name only when it is whole.
+                                properties:
+                                  byteOrderMark:
+                                    default: false
+                                    description: Starts the file with a UTF-8 byte order mark, by which Excel knows the encoding.
+                                    type: boolean
+                                  columns:
+                                    default: []
+                                    description: The columns to read or write, in order; all if not given.
+                                    items:
+                                      properties:
+                                        align:
+                                          description: "Fixed: the side that the value keeps to; `right` for numbers and `left` for the rest if not given."
+                                          enum:
+                                          - left
+                                          - right
+                                          type: string
+                                        format:
+                                          description: The strftime pattern of a date or a timestamp, such as `%d/%m/%Y`.
+                                          type: string
+                                        impliedDecimals:
+                                          description: >-
+                                            The number is written with no point, and this many of its digits are the
+                                            fraction.
+                                          format: uint8
+                                          maximum: 18.0
+                                          minimum: 1.0
+                                          type: integer
+                                        name:
+                                          description: The column's name in the record, and in the file if that has names.
+                                          minLength: 1
+                                          type: string
+                                        pad:
+                                          description: "Fixed: the character that fills the range; a space if not given."
+                                          type: string
+                                        range:
+                                          description: "Fixed: its first and last byte, counted from 1, such as `11-20`."
+                                          type: string
+                                        type:
+                                          description: >-
+                                            If not given, a reader takes the type from the step's table, and a writer from
+                                            the record.
+                                          enum:
+                                          - string
+                                          - long
+                                          - decimal
+                                          - double
+                                          - boolean
+                                          - date
+                                          - timestamp
+                                          - timestamptz
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                    type: array
+                                  compression:
+                                    description: >-
+                                      Of the whole file, or of Parquet's pages. If not given, a path that ends in
+                                      `.gz` or `.zst` says.
+                                    enum:
+                                    - none
+                                    - gzip
+                                    - zstd
+                                    type: string
+                                  connection:
+                                    description: >-
+                                      For an `s3://` path, the connection with the server's address and keys; else
+                                      the `AWS_*` variables give them.
+                                    type: string
+                                  dateFormat:
+                                    description: >-
+                                      The strftime pattern of date columns that have no `format`; `%Y-%m-%d` if not
+                                      given.
+                                    type: string
+                                  decimalSeparator:
+                                    description: The character before a number's fraction; a point if not given.
+                                    type: string
+                                  delimiter:
+                                    description: "CSV: the character between fields. If not given, a reader takes the header's and a writer a comma."
+                                    type: string
+                                  encoding:
+                                    description: Such as `EUC-KR` or `windows-1252`; UTF-8 if not given.
+                                    type: string
+                                  format:
+                                    description: The format; by the path's extension if not given.
+                                    enum:
+                                    - csv
+                                    - tsv
+                                    - fixed
+                                    - json
+                                    - jsonl
+                                    - xml
+                                    - parquet
+                                    type: string
+                                  formulas:
+                                    default: fail
+                                    description: "CSV: text that a spreadsheet would run is a `data` error (`fail`), gets a `'` in front (`escape`), or stays."
+                                    enum:
+                                    - fail
+                                    - escape
+                                    - keep
+                                    type: string
+                                  header:
+                                    description: "CSV: whether the first line names the columns; true if not given."
+                                    type: boolean
+                                  headerRecord:
+                                    description: "CSV and fixed: expressions that give the record before all others. A reader checks it."
+                                    type: string
+                                  ifExists:
+                                    default: fail
+                                    description: >-
+                                      With a file of that name already there, the step fails (`fail`) or replaces it
+                                      (`replace`).
+                                    enum:
+                                    - fail
+                                    - replace
+                                    type: string
+                                  lineEnding:
+                                    description: What ends each line; `lf` if not given.
+                                    enum:
+                                    - lf
+                                    - crlf
+                                    type: string
+                                  nullValue:
+                                    description: "CSV: the text that stands for NULL, such as `\\N`."
+                                    type: string
+                                  path:
+                                    description: >-
+                                      A path in the pod, or `s3://BUCKET/KEY`, with `${name}` variables. To read or
+                                      wait, it may be a glob.
+                                    minLength: 1
+                                    type: string
+                                  recordElement:
+                                    description: "XML: the element of each record. If not given, a reader takes the root's children and a writer `record`."
+                                    type: string
+                                  rootElement:
+                                    description: "XML: the element around the records; `records` if not given."
+                                    type: string
+                                  trailerRecord:
+                                    description: "CSV and fixed: expressions that give the last record, with `count(*)` and `sum()`. A reader checks it."
+                                    type: string
+                                required:
+                                - path
+                                type: object
                               http:
                                 description: Calls a URL for each record, or each chunk.
                                 properties:
@@ -959,6 +1331,45 @@ spec:
                                 required:
                                 - url
                                 type: object
+                              kafka:
+                                description: Sends each record to a topic.
+                                properties:
+                                  connection:
+                                    description: A `kafka:` connection.
+                                    type: string
+                                  headers:
+                                    default: []
+                                    description: Each message's headers.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name.
+                                          minLength: 1
+                                          type: string
+                                        value:
+                                          description: Its value, with `${name}` for variables and the record's columns.
+                                          type: string
+                                      required:
+                                      - name
+                                      - value
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                  key:
+                                    description: Each message's key, with `${name}` for the record's columns; none if not given.
+                                    type: string
+                                  topic:
+                                    description: The topic, with `${name}` variables. It must exist.
+                                    type: string
+                                  value:
+                                    description: >-
+                                      JSON as text, a map or a list, with `${name}` in it; the whole record if not
+                                      given.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - connection
+                                - topic
+                                type: object
                               sql:
                                 description: Runs a statement for each record.
                                 properties:
@@ -998,8 +1409,8 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: table, sql, http, custom"
-                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: table, sql, file, kafka, http, custom"
+                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                           maxItems: 20
                           minItems: 1
                           type: array
@@ -1255,6 +1666,18 @@ spec:
                           required:
                           - name
                           type: object
+                        files:
+                          description: One partition for each file of the reader, or for each part of a large one.
+                          properties:
+                            gridSize:
+                              description: >-
+                                Splits large files, so that there are about this many partitions. If not given,
+                                each file is one.
+                              format: uint32
+                              maximum: 100000.0
+                              minimum: 1.0
+                              type: integer
+                          type: object
                         hash:
                           description: The remainder of a whole-number column, or the hash of any other.
                           properties:
@@ -1270,6 +1693,11 @@ spec:
                           required:
                           - column
                           - gridSize
+                          type: object
+                        kafka:
+                          description: >-
+                            One partition for each of the topic's. A step with a `kafka` reader has this
+                            one even if it names none.
                           type: object
                         parallelism:
                           description: How many partitions run at once; 8 if not given.
@@ -1327,8 +1755,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "needs exactly one of: range, hash, values, query, custom"
-                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                      - message: "needs exactly one of: range, hash, values, query, files, custom, kafka"
+                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) + (has(dyn(self).files) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) == 1"
                     pause:
                       description: Stops the run here. A restart goes past it.
                       properties:
@@ -1397,6 +1825,23 @@ spec:
                           minLength: 2
                           pattern: ^([0-9]{1,5}d)?([0-9]{1,6}h)?([0-9]{1,7}m)?([0-9]{1,8}s)?([0-9]{1,9}ms)?$
                           type: string
+                        file:
+                          description: Waits until a file is there, or one that matches a glob.
+                          properties:
+                            connection:
+                              description: >-
+                                For an `s3://` path, the connection with the server's address and keys; else
+                                the `AWS_*` variables give them.
+                              type: string
+                            path:
+                              description: >-
+                                A path in the pod, or `s3://BUCKET/KEY`, with `${name}` variables. To read or
+                                wait, it may be a glob.
+                              minLength: 1
+                              type: string
+                          required:
+                          - path
+                          type: object
                         job:
                           description: Waits until another job in this namespace has completed.
                           properties:
@@ -1445,8 +1890,8 @@ spec:
                           type: object
                       type: object
                       x-kubernetes-validations:
-                      - message: "needs exactly one of: sql, job"
-                        rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).job) ? 1 : 0) == 1"
+                      - message: "needs exactly one of: sql, file, job"
+                        rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).job) ? 1 : 0) == 1"
                     when:
                       description: An expression. Unless it is true the step is Skipped.
                       type: string

@@ -38,6 +38,10 @@ impl Scope {
         Self { columns: true, ..self.clone() }
     }
 
+    pub fn without_columns(&self) -> Self {
+        Self { columns: false, ..self.clone() }
+    }
+
     fn has(&self, name: &str) -> bool {
         self.known.contains_key(name) || self.open.iter().any(|prefix| name.starts_with(prefix)) || self.is_column(name)
     }

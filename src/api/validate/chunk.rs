@@ -18,6 +18,7 @@ impl Checker<'_> {
     fn reader(&mut self, path: &Path, step: &Step, chunk: &ChunkStep, scope: &Scope) {
         let (path, variables) = match &chunk.reader {
             Reader::Custom(_) => return,
+            Reader::Kafka(kafka) => return self.kafka_reader(&path.field("kafka"), step, kafka, scope),
             Reader::Sql(sql) => {
                 let path = path.field("sql");
                 self.connection(&path, &sql.connection);
@@ -86,6 +87,7 @@ impl Checker<'_> {
                     self.writable_connection(&path.field("sql"), &sql.connection);
                     self.sql(&path.field("sql.statement"), &sql.statement, scope);
                 }
+                Target::Kafka(kafka) => self.kafka_writer(&path.field("kafka"), kafka, chunk.delivery, scope),
                 Target::Http(call) => {
                     self.http(&path.field("http"), step, call, HttpRole::Writer, chunk.delivery, scope);
                 }

@@ -13,6 +13,7 @@ use crate::{
 
 /// Every mistake in `spec`. A run with `from` is checked against its definition when it starts.
 pub fn spec(spec: &BatchJobSpec) -> Vec<Mistake> {
+    let spec = &spec.with_implied_partitioners();
     let mut checker = Checker { spec, mistakes: Vec::new() };
     let path = Path::spec();
     checker.role(&path);
@@ -60,7 +61,7 @@ impl Checker<'_> {
                 self.refuse(&path, "a connection needs either url or urlFrom");
             }
             let Some(url) = &connection.url else { continue };
-            let schemes = ["postgres", "postgresql", "mysql", "mariadb", "sqlite", "s3"];
+            let schemes = ["postgres", "postgresql", "mysql", "mariadb", "sqlite", "s3", "kafka"];
             let parsed = url::Url::parse(url).map_err(|error| format!("not a URL: {error}"));
             if self.accept(&path.field("url"), parsed).is_some_and(|url| !schemes.contains(&url.scheme())) {
                 self.refuse(&path.field("url"), format!("must start with one of: {}:", schemes.join(":, ")));

@@ -9,6 +9,7 @@ mod file;
 mod flow;
 mod http;
 mod job;
+mod kafka;
 mod own_code;
 mod schedule;
 mod shape;

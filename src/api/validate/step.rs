@@ -144,6 +144,11 @@ impl Checker<'_> {
                     (_, _, None) => self.refuse(&path, "in a step with no reader, needs `connection` and `query`"),
                 }
             }
+            Partitioner::Kafka(_) => {
+                if !step.chunk().is_some_and(|chunk| matches!(chunk.reader, Reader::Kafka(_))) {
+                    self.refuse(&path.field("kafka"), "needs a `kafka` reader");
+                }
+            }
             Partitioner::Hash(_) => {}
             Partitioner::Custom(_) => scope.open("partition."),
             Partitioner::Values(entries) => {

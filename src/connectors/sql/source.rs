@@ -86,6 +86,9 @@ impl Source {
                 }
             }
             Some(Slice::File { .. }) => return Err(Error::fatal("the step was partitioned by files")),
+            Some(Slice::Offsets { .. }) => {
+                return Err(Error::fatal("the step began with a Kafka reader; put that back"));
+            }
             Some(Slice::Hash { column, index, count }) => {
                 let number = self.number_for(&self.columns[find_column(&self.schema, column, "the query")?]);
                 conditions.push(Query::new(format!("COALESCE(ABS({number} % {count}), 0) = {index}")));

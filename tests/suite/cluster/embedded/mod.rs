@@ -9,3 +9,5 @@ mod installation;
 mod own_code;
 mod pending;
 mod schedules;
+#[cfg(feature = "kafka")]
+mod topics;
