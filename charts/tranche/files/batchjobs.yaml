@@ -118,7 +118,7 @@ spec:
                       description: Refuses writes through this connection.
                       type: boolean
                     url:
-                      description: A `postgres:`, `mysql:`, `sqlite:` or `s3:` URL.
+                      description: A `postgres:`, `mysql:`, `sqlite:`, `s3:` or `kafka:` URL.
                       type: string
                     urlFrom:
                       description: The Secret that holds the URL.
@@ -842,6 +842,84 @@ spec:
                               required:
                               - path
                               type: object
+                            kafka:
+                              description: The messages of a topic, up to where it ended when the step began.
+                              properties:
+                                columns:
+                                  description: The record's columns.
+                                  items:
+                                    properties:
+                                      from:
+                                        default: field
+                                        description: >-
+                                          The part of the message that it holds. A `field` is one of the JSON object that
+                                          is the message's value.
+                                        enum:
+                                        - field
+                                        - value
+                                        - key
+                                        - header
+                                        - partition
+                                        - offset
+                                        - timestamp
+                                        type: string
+                                      name:
+                                        description: The column's name.
+                                        minLength: 1
+                                        type: string
+                                      source:
+                                        description: The name of the field or the header, if that is not the column's.
+                                        type: string
+                                      type:
+                                        description: "If not given: `long` for a partition or an offset, `timestamptz` for a timestamp, and otherwise `string`."
+                                        enum:
+                                        - string
+                                        - long
+                                        - decimal
+                                        - double
+                                        - boolean
+                                        - date
+                                        - timestamp
+                                        - timestamptz
+                                        - uuid
+                                        - json
+                                        - binary
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                  maxItems: 1600
+                                  minItems: 1
+                                  type: array
+                                connection:
+                                  description: A `kafka:` connection.
+                                  type: string
+                                from:
+                                  default: beginning
+                                  description: >-
+                                    Start at the oldest records (`beginning`), or where the last completed instance
+                                    ended (`previous`).
+                                  enum:
+                                  - beginning
+                                  - previous
+                                  type: string
+                                tombstones:
+                                  default: read
+                                  description: >-
+                                    A message with no value is a record whose fields are NULL (`read`), or is
+                                    passed over (`ignore`).
+                                  enum:
+                                  - read
+                                  - ignore
+                                  type: string
+                                topic:
+                                  description: The topic, with `${name}` variables.
+                                  type: string
+                              required:
+                              - columns
+                              - connection
+                              - topic
+                              type: object
                             sql:
                               description: The rows of a query.
                               properties:
@@ -870,8 +948,8 @@ spec:
                               type: object
                           type: object
                           x-kubernetes-validations:
-                          - message: "needs exactly one of: sql, file, deadLetters, custom"
-                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                          - message: "needs exactly one of: sql, file, kafka, deadLetters, custom"
+                            rule: "(has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) + (has(dyn(self).deadLetters) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                         resume:
                           default: true
                           description: >-
@@ -1253,6 +1331,45 @@ spec:
                                 required:
                                 - url
                                 type: object
+                              kafka:
+                                description: Sends each record to a topic.
+                                properties:
+                                  connection:
+                                    description: A `kafka:` connection.
+                                    type: string
+                                  headers:
+                                    default: []
+                                    description: Each message's headers.
+                                    items:
+                                      properties:
+                                        name:
+                                          description: The header's name.
+                                          minLength: 1
+                                          type: string
+                                        value:
+                                          description: Its value, with `${name}` for variables and the record's columns.
+                                          type: string
+                                      required:
+                                      - name
+                                      - value
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                  key:
+                                    description: Each message's key, with `${name}` for the record's columns; none if not given.
+                                    type: string
+                                  topic:
+                                    description: The topic, with `${name}` variables. It must exist.
+                                    type: string
+                                  value:
+                                    description: >-
+                                      JSON as text, a map or a list, with `${name}` in it; the whole record if not
+                                      given.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                - connection
+                                - topic
+                                type: object
                               sql:
                                 description: Runs a statement for each record.
                                 properties:
@@ -1292,8 +1409,8 @@ spec:
                                 type: string
                             type: object
                             x-kubernetes-validations:
-                            - message: "needs exactly one of: table, sql, file, http, custom"
-                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                            - message: "needs exactly one of: table, sql, file, kafka, http, custom"
+                              rule: "(has(dyn(self).table) ? 1 : 0) + (has(dyn(self).sql) ? 1 : 0) + (has(dyn(self).file) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) + (has(dyn(self).http) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
                           maxItems: 20
                           minItems: 1
                           type: array
@@ -1577,6 +1694,11 @@ spec:
                           - column
                           - gridSize
                           type: object
+                        kafka:
+                          description: >-
+                            One partition for each of the topic's. A step with a `kafka` reader has this
+                            one even if it names none.
+                          type: object
                         parallelism:
                           description: How many partitions run at once; 8 if not given.
                           format: uint32
@@ -1633,8 +1755,8 @@ spec:
                           type: array
                       type: object
                       x-kubernetes-validations:
-                      - message: "needs exactly one of: range, hash, values, query, files, custom"
-                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) + (has(dyn(self).files) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) == 1"
+                      - message: "needs exactly one of: range, hash, values, query, files, custom, kafka"
+                        rule: "(has(dyn(self).range) ? 1 : 0) + (has(dyn(self).hash) ? 1 : 0) + (has(dyn(self).values) ? 1 : 0) + (has(dyn(self).query) ? 1 : 0) + (has(dyn(self).files) ? 1 : 0) + (has(dyn(self).custom) ? 1 : 0) + (has(dyn(self).kafka) ? 1 : 0) == 1"
                     pause:
                       description: Stops the run here. A restart goes past it.
                       properties:
