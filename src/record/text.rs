@@ -101,9 +101,25 @@ fn write_double(out: &mut Vec<u8>, number: f64) {
     if number.is_infinite() {
         out.extend_from_slice(if number < 0.0 { b"-Infinity" } else { b"Infinity" });
     } else if number == 0.0 || number.is_nan() || (1e-4..1e15).contains(&number.abs()) {
+        let start = out.len();
         write!(out, "{number}").expect(INFALLIBLE);
+        if let Some(point) = out[start..].iter().position(|byte| *byte == b'.').filter(|_| may_tie(number)) {
+            let even = format!("{number:.*}", out.len() - start - point - 1);
+            if even.parse() == Ok(number) {
+                out.splice(start.., even.bytes());
+            }
+        }
     } else {
-        write!(out, "{number:e}").expect(INFALLIBLE);
+        let mut text = format!("{number:e}");
+        let mut digits = text.bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
+        if may_tie(number) {
+            text = Some(format!("{number:.*e}", digits - 1)).filter(|even| even.parse() == Ok(number)).unwrap_or(text);
+        }
+        while is_between_two_doubles(&text) {
+            text = format!("{number:.digits$e}");
+            digits += 1;
+        }
+        out.extend_from_slice(text.as_bytes());
         let exponent_digits = out.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
         let exponent = out.len() - exponent_digits;
         if exponent_digits == 1 {
@@ -113,6 +129,24 @@ fn write_double(out: &mut Vec<u8>, number: f64) {
             out.insert(exponent, b'+');
         }
     }
+}
+
+/// Whether two texts of the fewest digits can be equally near. PostgreSQL then takes the even one, as Rust does only
+/// when it is given a precision.
+fn may_tie(number: f64) -> bool {
+    (number * f64::from(1 << 26)).fract() == 0.0
+}
+
+/// Such text reads back only by a tie-break, so PostgreSQL does not print it: 1e23 is 9.999999999999999e+22 there.
+fn is_between_two_doubles(scientific: &str) -> bool {
+    let odd_part = || {
+        let (mantissa, exponent) = scientific.trim_start_matches('-').split_once('e')?;
+        let digits = mantissa.replace('.', "");
+        let zeros = exponent.parse::<u32>().ok()?.checked_sub(digits.len() as u32 - 1)?;
+        let whole = digits.parse::<u128>().ok()?.checked_mul(5_u128.checked_pow(zeros)?)?;
+        whole.checked_shr(whole.trailing_zeros())?.checked_ilog2()
+    };
+    odd_part() == Some(f64::MANTISSA_DIGITS)
 }
 
 pub(super) fn write_padded(out: &mut Vec<u8>, number: u64, width: usize) {

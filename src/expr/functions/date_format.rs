@@ -16,7 +16,9 @@ pub const FUNCTIONS: &[Function] = &[
     function(
         &["to_char"],
         &[
-            overload!(|at: Instant, format: DateFormat| -> Text { format.write(at.0)? }),
+            overload!(|at: Instant, format: DateFormat| -> Option<Text> {
+                (!format.source.is_empty()).then(|| format.write(at.0)).transpose()?
+            }),
             overload!(|number: Decimal, format: NumberFormat| -> Text { format.write(number)? }),
         ],
     ),

@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::str::Chars;
 
 use regex_automata::meta::Regex;
-use regex_automata::util::captures::Captures;
+use regex_automata::util::{captures::Captures, syntax};
 use regex_automata::{Anchored, Input, MatchKind};
 
 use crate::record::ValueError;
@@ -32,6 +32,7 @@ pub struct Pattern {
     /// Finds where the longest match ends. None if the shortest is wanted, or it does not matter.
     longest: Option<Regex>,
     pub replaces_all: bool,
+    repeats_nothing: bool,
 }
 
 impl Pattern {
@@ -60,7 +61,12 @@ impl Pattern {
         };
         let wants_longest = purpose != Purpose::Test && !rewrite.is_lazy && rewrite.choices > 0;
         let longest = wants_longest.then(|| build(MatchKind::All)).transpose()?;
-        Ok(Self { first: build(MatchKind::LeftmostFirst)?, longest, replaces_all: flags.contains('g') })
+        Ok(Self {
+            first: build(MatchKind::LeftmostFirst)?,
+            longest,
+            replaces_all: flags.contains('g'),
+            repeats_nothing: rewrite.repeats_nothing,
+        })
     }
 
     pub fn is_match(&self, text: &str) -> bool {
@@ -88,6 +94,9 @@ impl Pattern {
 
     /// What the groups took in one of the matches.
     pub fn groups(&self, text: &str, found: &Range<usize>) -> Result<Captures, ValueError> {
+        if self.repeats_nothing {
+            return Err(ValueError::new("the regular expression is ambiguous: it repeats a group that can be empty"));
+        }
         let mut groups = self.first.create_captures();
         self.first.search_captures(&Input::new(text).range(found.clone()).anchored(Anchored::Yes), &mut groups);
         if groups.get_match().is_none_or(|first| first.range() != *found) {
@@ -104,6 +113,10 @@ struct Rewrite<'a> {
     /// The quantifiers and alternatives, each of which can lead to matches of different lengths.
     choices: usize,
     is_lazy: bool,
+    /// Where the open groups start in `out`.
+    open_groups: Vec<usize>,
+    /// A repeated group can match the empty text. Whether that counts as its last round differs between the two.
+    repeats_nothing: bool,
 }
 
 type Rewritten<T = ()> = Result<T, &'static str>;
@@ -111,7 +124,15 @@ type Rewritten<T = ()> = Result<T, &'static str>;
 impl<'a> Rewrite<'a> {
     fn of(pattern: &'a str, ignores_case: bool) -> Rewritten<Self> {
         let out = if ignores_case { "(?si)" } else { "(?s)" }.into();
-        let mut rewrite = Self { source: pattern.chars().peekable(), out, ignores_case, choices: 0, is_lazy: false };
+        let mut rewrite = Self {
+            source: pattern.chars().peekable(),
+            out,
+            ignores_case,
+            choices: 0,
+            is_lazy: false,
+            open_groups: Vec::new(),
+            repeats_nothing: false,
+        };
         let mut can_repeat = false;
         while let Some(symbol) = rewrite.source.next() {
             can_repeat = rewrite.symbol(symbol, can_repeat)?;
@@ -125,6 +146,7 @@ impl<'a> Rewrite<'a> {
 
     /// Rewrites what starts with `symbol`, and says whether a quantifier may follow it.
     fn symbol(&mut self, symbol: char, can_repeat: bool) -> Rewritten<bool> {
+        self.open_groups.extend((symbol == '(').then_some(self.out.len()));
         match symbol {
             '{' if !self.source.peek().is_some_and(char::is_ascii_digit) => self.literal(symbol),
             '*' | '+' | '?' | '{' if !can_repeat => return Err("a quantifier has nothing to repeat"),
@@ -137,11 +159,20 @@ impl<'a> Rewrite<'a> {
                 }
                 self.out.push_str("(?:");
             }
-            '(' | ')' | '|' | '^' | '$' | '.' => self.out.push(symbol),
+            ')' => self.close_group(),
+            '(' | '|' | '^' | '$' | '.' => self.out.push(symbol),
             _ => self.literal(symbol),
         }
         self.choices += usize::from(symbol == '|');
         Ok(!"(|^$".contains(symbol))
+    }
+
+    fn close_group(&mut self) {
+        self.out.push(')');
+        if let (Some(start), Some('*' | '+' | '?' | '{')) = (self.open_groups.pop(), self.source.peek()) {
+            self.repeats_nothing = self.repeats_nothing
+                || syntax::parse(&self.out[start..]).is_ok_and(|group| group.properties().minimum_len() == Some(0));
+        }
     }
 
     fn literal(&mut self, letter: char) {

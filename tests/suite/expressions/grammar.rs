@@ -85,7 +85,9 @@ const RULES: [(&str, &str); 14] = [
         regexp_substr(<text>, <regex>); regexp_replace(<text>, <regex>, '[\\&|\\1\\\\\\x]');
         regexp_replace(<text>, <regex>, <text>, 'g'); regexp_replace(<text>, <regex>, '\\2-\\1', 'gi');
         to_char(<moment>, <picture>); to_char(<decimal>, <digits>); to_char(<long>, <digits>); <json> ->> <key>;
-        <json> ->> <int>; <json> #>> <path>; json_extract_path_text(<json>, <key>, <key>); json_typeof(<json>);
+        json_build_array(<any>, <json>) ->> <int>; <json> #>> <path>;
+        json_extract_path_text(json_build_object('a', <json>), 'a', <key>);
+        json_typeof(<json>);
         <json>::jsonb::text; jsonb_build_object('bb', <any>, 'c', <json>, <text>, 1)::text",
     ),
     (
@@ -149,7 +151,10 @@ const WORDS: [(&str, &str); 18] = [
         "decimal",
         "0.0; 0.5; -2.50; 1.005; 0.0350; 9999.9999; 10000.0; 0.00001; 1e2; 99999999999999999999.999999999999999999",
     ),
-    ("double", "0; -0; 0.5; 2.5; -1.5; 0.1; 1e15; 1e-5; 1e23; 1e300; 5e-324; NaN; Infinity; -Infinity"),
+    (
+        "double",
+        "0; -0; 0.5; 2.5; -1.5; 0.1; 1e15; 1e-5; 1e23; 999999999997248.25; 1e300; 5e-324; NaN; Infinity; -Infinity",
+    ),
     ("date", "2024-02-29; 2026-01-31; 2027-01-01; 1969-12-31; 0001-01-01; 9999-12-31; 20260308"),
     ("time", "00:00; 24:00:00; 12:00:00.5; 23:59:59.999999; 1:02:03.1234565"),
     ("timestamp", "2026-03-08 02:30; 2026-11-01 01:30; 2026-10-25T02:30:00; 2024-02-29; 1969-12-31 23:59:59.5"),

@@ -14,7 +14,9 @@ use tranche::record::{Schema, Type, Value};
 use crate::support::{Database, Kind, setting};
 
 /// Gives an expression's type and its text, or `error` and the SQLSTATE with the message.
+/// The built-in `convert_from` passes on the collation of its `name` argument, in which only ASCII has capitals.
 const ORACLE: &str = "
+    CREATE FUNCTION convert_from(bytea, text) RETURNS text RETURN pg_catalog.convert_from($1, $2::name);
     CREATE FUNCTION answer(expression text, OUT kind text, OUT result text) LANGUAGE plpgsql AS $$
     BEGIN
       EXECUTE format('SELECT pg_typeof(it)::text, ''='' || it::text FROM (SELECT %s AS it FROM sample) one', expression)
@@ -48,8 +50,8 @@ fn sample_row(grammar: &mut Grammar) -> (Vec<Value>, String) {
     (values, literals.join(", "))
 }
 
-fn evaluate(text: &str, schema: &Schema, row: &[Value]) -> Result<(Type, Value), ExprError> {
-    let compiled = Expression::parse(text)?.compile(schema, &Variables::new())?;
+fn evaluate(text: &str, expression: &Expression, schema: &Schema, row: &[Value]) -> Result<(Type, Value), ExprError> {
+    let compiled = expression.compile(schema, &Variables::new())?;
     let value = compiled.evaluate(row)?;
     assert!(value.is_null() || [Type::Null, value.kind()].contains(&compiled.kind()), "{text} is of another type");
     Ok((compiled.kind(), value))
@@ -89,12 +91,15 @@ fn an_expression_gives_the_answer_of_postgresql_or_an_error() {
             let used = schema.names().zip(&row).filter(|(name, _)| case.contains(name));
             let given: String = used.map(|(name, value)| format!(" {name}={:?}", value.to_string())).collect();
             let report = |ours: &str| format!("{case}\n   given{given}\n   ours {ours:?}, theirs {answer:?}");
-            let ours = evaluate(case, &schema, &row);
-            if let Some(Err(error)) = ours.is_ok().then(|| Expression::parse(case)?.check(|_| None)) {
+            let parsed = Expression::parse(case);
+            let ours = parsed.clone().and_then(|parsed| evaluate(case, &parsed, &schema, &row));
+            if let Some(Err(error)) = ours.is_ok().then(|| parsed?.check(|_| None)) {
                 different.push(report(&format!("it runs, but validation refuses it: {error}")));
             }
             match (ours, answer[0].as_str()) {
                 (Err(_), "error") => {}
+                // PostgreSQL has more types for an untyped literal to be, and so more often cannot choose.
+                (Ok(_), "error") if answer[1].contains("is not unique") || answer[1].contains("polymorphic") => {}
                 (Err(error), _) => only_theirs.push(report(&error.to_string())),
                 (Ok((_, value)), "error") => only_ours.push(report(&value.to_string())),
                 (Ok(ours), their_type) if is_same_answer(&ours, their_type, &answer[1]) => {
@@ -116,7 +121,7 @@ fn an_expression_gives_the_answer_of_postgresql_or_an_error() {
     assert!(untested.is_empty(), "these never gave a value: {untested:?}");
     assert!(agreed > total * 3 / 4, "too few cases gave an answer");
     assert!(refused < total / 20, "too many errors where PostgreSQL answers");
-    assert!(lenient < total / 100, "too many answers where PostgreSQL has none");
+    assert!(lenient < total / 200, "too many answers where PostgreSQL has none");
 }
 
 const DEBRIS: [&str; 24] = [
