@@ -12,9 +12,11 @@ use super::{DbError, Dialect, Query, ResultColumn};
 use crate::record::{Date, Decimal, MICROS_PER_DAY, Time, Timestamp, Type, Value};
 
 /// Without strict mode the server cuts and clamps values to fit. A cursor is read only as fast as its rows are
-/// written, which the default `net_write_timeout` of a minute would end.
-const SETUP: &str =
-    "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES'), autocommit = 1, net_write_timeout = 86400";
+/// written, which the default `net_write_timeout` of a minute would end. By default only the first 256 characters of a
+/// text are sorted, while all are compared, which loses rows between pages.
+const SETUP: &str = "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES'), autocommit = 1, \
+                     net_write_timeout = 86400, max_sort_length = 16384, \
+                     sort_buffer_size = CAST(GREATEST(@@sort_buffer_size, 2097152) AS UNSIGNED)";
 
 /// The driver has no public names for these types, so they are taken from an answer.
 const PROBE: &str = "SELECT VERSION(), CAST(CONNECTION_ID() AS SIGNED), 0.0, CURRENT_DATE, CURRENT_TIME(6), \

@@ -44,8 +44,9 @@ impl Keyset {
         Ok(Keyset { source, slice, keys, stored, ranked, width: width + usize::from(ranked) })
     }
 
-    pub fn position(&self, row: &[Value]) -> Vec<Value> {
-        self.stored.iter().map(|index| row[*index].clone()).collect()
+    pub fn position(&self, row: &[Value]) -> Result<Vec<Value>> {
+        self.keys.iter().try_for_each(|key| self.source.refuse_as_bound(key, &row[key.index]))?;
+        Ok(self.stored.iter().map(|index| row[*index].clone()).collect())
     }
 
     pub fn is_tie(&self, row: &[Value], other: &[Value]) -> bool {

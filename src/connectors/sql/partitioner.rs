@@ -62,6 +62,7 @@ async fn ranges(connection: &mut Connection, source: &Source, range: &RangeParti
         let share = if rows < SMALL_SOURCE { 1.0 } else { 2.0 * enough / rows };
         (cuts, sampled) = cut_sample(connection, source, &column, range.grid_size, share).await?;
     }
+    cuts.iter().try_for_each(|cut| source.refuse_as_bound(&column, cut))?;
     // Rows whose column is NULL are not sampled, and still need a partition.
     if sampled == 0.0 && connection.fetch_query(source.select("1", &[]).push(" LIMIT 1")).await?.is_empty() {
         return Ok(Vec::new());

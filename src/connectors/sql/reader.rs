@@ -139,7 +139,7 @@ impl Reader for QueryReader {
                 (pages.in_nulls, last) = (true, false);
             }
             if let Some(row) = values.rchunks_exact(width).next() {
-                position.after = Some(self.keyset.position(row));
+                position.after = Some(self.keyset.position(row)?);
             }
         }
         Ok(Page {

@@ -4,7 +4,10 @@ use super::{find_column, schema_of};
 use crate::connectors::{Error, Result};
 use crate::db::{Connection, Dialect, Query, ResultColumn};
 use crate::protocol::Slice;
-use crate::record::{Schema, Type};
+use crate::record::{Schema, Type, Value};
+
+/// As much as InnoDB can index, and as much as a session's `max_sort_length` is sure to sort whole.
+const LONGEST_MYSQL_KEY: usize = 3072;
 
 pub struct Source {
     pub dialect: Dialect,
@@ -47,6 +50,19 @@ impl Source {
             )));
         }
         Ok(Ordered { index, kind: column.kind, quoted: self.dialect.quote(&column.name) })
+    }
+
+    /// Rows cannot be bounded by a value that the database sorts only by its start.
+    pub fn refuse_as_bound(&self, column: &Ordered, value: &Value) -> Result<()> {
+        let length = if let Value::Binary(bytes) = value { bytes.len() } else { value.as_str().map_or(0, str::len) };
+        if length > LONGEST_MYSQL_KEY && matches!(self.dialect, Dialect::MySql | Dialect::MariaDb) {
+            return Err(Error::fatal(format!(
+                "{} has a value of more than {LONGEST_MYSQL_KEY} bytes, which {} sorts only by its start, so rows \
+                 would be lost: use another column",
+                column.quoted, self.dialect
+            )));
+        }
+        Ok(())
     }
 
     /// The column as it is stored, for a value that will be bound again. SQLite compares text as text, so a

@@ -14,7 +14,7 @@ crate::on_every_database!(
     variables_are_bound_with_their_types,
     a_missing_table_or_column_is_named,
 );
-crate::on_databases!([mysql: MySql, mariadb: MariaDb], an_enum_or_set_key_is_refused, a_composite_key_seeks_on_mysql);
+crate::on_databases!([mysql: MySql, mariadb: MariaDb], an_enum_or_set_key_is_refused, a_long_key_is_sorted_whole_or_refused, a_composite_key_seeks_on_mysql);
 crate::on_databases!(
     [postgres: Postgres],
     a_composite_key_seeks_on_postgres,
@@ -100,6 +100,22 @@ fn an_enum_or_set_key_is_refused(database: &Database) {
             .exits(1)
             .says("sorts one way and compares another");
     }
+}
+
+/// S1: the server sorts by the start of a text, and compares all of it.
+fn a_long_key_is_sorted_whole_or_refused(database: &Database) {
+    let workspace = copy::create(database, 40);
+    database.execute("ALTER TABLE source MODIFY note varchar(3100) COLLATE utf8mb4_general_ci");
+    let start_with =
+        |length| database.execute(&format!("UPDATE source SET note = concat(repeat('a', {length}), id * 7 % 41)"));
+    let job = reading("SELECT * FROM source", "note").with("size: 3");
+    start_with(3072);
+    workspace.run(&job.manifest()).exits(1).says("sorts only by its start");
+    let by_note = Job::new().named("split").partitions(2).manifest().replace("column: id", "column: note");
+    workspace.run(&by_note).exits(1).says("sorts only by its start");
+    start_with(3070);
+    workspace.run(&job.manifest()).exits(0);
+    assert_written_once(database, 40);
 }
 
 /// S2: such a key shifts when the data changes.
