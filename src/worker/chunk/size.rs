@@ -8,7 +8,7 @@ use std::{
 use crate::{api::ChunkStep, connectors::Limit};
 
 /// What all of a process's chunks in flight may take as they are read. Processing adds about twice as much again.
-const BYTES_IN_FLIGHT: usize = 6 << 20;
+const BYTES_IN_FLIGHT: usize = 4 << 20;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
 const FIRST_ROWS: usize = 100;

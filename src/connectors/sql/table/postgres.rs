@@ -63,15 +63,6 @@ impl BulkInsert {
 }
 
 fn insert(layout: &Layout, rows: &[&[Value]]) -> Query {
-    let mut arrays = Query::new("SELECT ");
-    for (place, column) in layout.columns.iter().enumerate() {
-        let (name, separator) = (&column.postgres.type_name, if place == 0 { "" } else { ", " });
-        let sent_as = if column.postgres.built_in { name } else { "text" };
-        arrays
-            .push(format!("{separator}CAST(unnest(CAST("))
-            .bind_array(rows.iter().map(|row| row[place].clone()).collect());
-        arrays.push(format!(" AS {sent_as}[])) AS {name}) AS {}", column.quoted));
-    }
     let columns = layout.list(layout.all());
     let mut insert = Query::new(format!("INSERT INTO {} ({columns}) OVERRIDING SYSTEM VALUE ", layout.table.quoted));
     if layout.key.iter().any(|place| layout.columns[*place].collated) {
@@ -84,10 +75,24 @@ fn insert(layout: &Layout, rows: &[&[Value]]) -> Query {
         insert.push(format!(
             "SELECT DISTINCT ON ({key}) {columns} FROM (SELECT *, row_number() OVER () AS tranche_place FROM ("
         ));
-        insert.append(&arrays).push(format!(") tranche_rows) tranche_rows ORDER BY {key}, tranche_place DESC"));
+        select_arrays(&mut insert, layout, rows)
+            .push(format!(") tranche_rows) tranche_rows ORDER BY {key}, tranche_place DESC"));
     } else {
-        insert.append(&arrays);
+        select_arrays(&mut insert, layout, rows);
     }
     insert.push(layout.on_conflict());
     insert
+}
+
+fn select_arrays<'a>(query: &'a mut Query, layout: &Layout, rows: &[&[Value]]) -> &'a mut Query {
+    query.push("SELECT ");
+    for (place, column) in layout.columns.iter().enumerate() {
+        let (name, separator) = (&column.postgres.type_name, if place == 0 { "" } else { ", " });
+        let sent_as = if column.postgres.built_in { name } else { "text" };
+        query
+            .push(format!("{separator}CAST(unnest(CAST("))
+            .bind_array(rows.iter().map(|row| row[place].clone()).collect());
+        query.push(format!(" AS {sent_as}[])) AS {name}) AS {}", column.quoted));
+    }
+    query
 }
