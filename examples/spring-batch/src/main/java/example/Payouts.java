@@ -72,7 +72,7 @@ public class Payouts {
 
   @Bean
   @StepScope
-  JdbcBatchItemWriter<Payout> payouts(DataSource dataSource, @Value("#{jobParameters['day']}") LocalDate day) {
+  JdbcBatchItemWriter<Payout> ledger(DataSource dataSource, @Value("#{jobParameters['day']}") LocalDate day) {
     return new JdbcBatchItemWriterBuilder<Payout>()
         .dataSource(dataSource)
         .sql("INSERT INTO payout (order_id, amount, paid_on) VALUES (?, ?, ?)")
@@ -89,12 +89,12 @@ public class Payouts {
       JobRepository repository,
       PlatformTransactionManager transactionManager,
       JdbcPagingItemReader<Payout> orders,
-      JdbcBatchItemWriter<Payout> payouts) {
+      JdbcBatchItemWriter<Payout> ledger) {
     return new StepBuilder("payoutStep", repository)
         .<Payout, Payout>chunk(CHUNK_SIZE)
         .transactionManager(transactionManager)
         .reader(orders)
-        .writer(payouts)
+        .writer(ledger)
         .build();
   }
 }
