@@ -1,4 +1,4 @@
-//! A worker with one part of each kind. It issues the vouchers of `vouchers.yaml`:
+//! A worker with parts of each kind. It issues vouchers, into files or into a database:
 //!
 //!     cargo run --example rust-worker -- run examples/rust-worker/vouchers.yaml
 
@@ -11,6 +11,7 @@ use std::{
 };
 
 use serde::Deserialize;
+use sqlx::{Connection, PgConnection};
 use tranche::{
     Chunk, Column, Counts, DeadLetter, Error, ErrorClass, Json, Limit, Listener, Page, Partitioner, Parts, Processed,
     Processor, Reader, Result, RowError, Schema, Setup, Sources, Tasklet, Type, Value, Variables, Writer, async_trait,
@@ -23,12 +24,17 @@ fn main() -> ExitCode {
         .reader("serials", Serials::open)
         .processor("check-digit", CheckDigit::open)
         .writer("print-file", PrintFile::open)
+        .writer("register", Register::open)
         .listener(Log);
     tranche::main(parts)
 }
 
 fn number(setup: &Setup, variable: &str) -> Result<i64> {
     setup.variable(variable)?.as_long().ok_or_else(|| Error::fatal(format!("{variable} is not a whole number")))
+}
+
+fn column(schema: &Schema, name: &str) -> Result<usize> {
+    schema.find(name).ok_or_else(|| Error::fatal(format!("the records have no column {name}")))
 }
 
 struct MakeFolder;
@@ -98,7 +104,7 @@ struct CheckDigit {
 
 impl CheckDigit {
     async fn open(_: Setup, input: Arc<Schema>) -> Result<Self> {
-        let serial = input.find("serial").ok_or_else(|| Error::fatal("the records have no serial"))?;
+        let serial = column(&input, "serial")?;
         let columns = input.columns.iter().cloned().chain([Column::new("code", Type::String)]);
         Ok(Self { serial, schema: Arc::new(Schema::new(columns.collect())) })
     }
@@ -137,7 +143,7 @@ impl PrintFile {
         let path = format!("{}/{}.txt", setup.variable("context.folder")?, setup.variable("partition.name")?);
         let file = OpenOptions::new().create(true).append(true).open(format!("{path}.part")).map_err(Error::fatal)?;
         file.set_len(state.and_then(|length| length.as_u64()).unwrap_or(0)).map_err(Error::fatal)?;
-        Ok(Self { path, file, code: schema.find("code").ok_or_else(|| Error::fatal("the records have no code"))? })
+        Ok(Self { path, file, code: column(&schema, "code")? })
     }
 }
 
@@ -162,6 +168,37 @@ impl Writer for PrintFile {
         // A predecessor may have published it and then died.
         let is_published = fs::exists(&self.path).map_err(Error::fatal)?;
         if is_published { fs::remove_file(staged) } else { fs::rename(staged, &self.path) }.map_err(Error::fatal)
+    }
+}
+
+/// Hands codes to a client of its own. That cannot share the checkpoint's transaction, so a repeat must do no harm.
+struct Register {
+    url: String,
+    code: usize,
+    session: Option<PgConnection>,
+}
+
+impl Register {
+    async fn open(setup: Setup, schema: Arc<Schema>, _: Option<Json>) -> Result<Self> {
+        Ok(Self { url: setup.connection_url("shop")?, code: column(&schema, "code")?, session: None })
+    }
+}
+
+#[async_trait]
+impl Writer for Register {
+    async fn write(&mut self, rows: &Chunk) -> Result<Vec<RowError>> {
+        let lost = |error| Error::new(ErrorClass::Connection, error);
+        let session = match &mut self.session {
+            Some(session) => session,
+            none => none.insert(PgConnection::connect(&self.url).await.map_err(lost)?),
+        };
+        let codes: Vec<String> = rows.rows().map(|row| row[self.code].to_string()).collect();
+        let insert = sqlx::query("INSERT INTO voucher (code) SELECT unnest($1) ON CONFLICT DO NOTHING").bind(codes);
+        insert.execute(session).await.map(|_| Vec::new()).map_err(Error::fatal)
+    }
+
+    async fn flush(&mut self, _last: bool) -> Result<Json> {
+        Ok(Json::Null)
     }
 }
 

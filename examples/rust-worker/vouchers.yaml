@@ -1,4 +1,4 @@
-# Every part is one of main.rs. On a cluster, give that worker's image in podTemplate, and a volume for the files.
+# Every part is one of main.rs. The files go into the current folder.
 apiVersion: tranche.dev/v1alpha1
 kind: BatchJob
 metadata:

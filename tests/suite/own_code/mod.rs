@@ -2,7 +2,7 @@
 
 mod containers;
 pub mod exec;
-mod rust;
+pub mod rust;
 pub mod spring;
 
 use serde_json::Value;

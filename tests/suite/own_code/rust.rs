@@ -9,16 +9,15 @@ use super::example;
 use crate::support::{Process, Workspace, output_of, project_path, wait_until};
 
 /// `cargo test` builds examples only when it is given no filter.
-static WORKER: LazyLock<String> = LazyLock::new(|| {
+pub static WORKER: LazyLock<String> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(project_path("")).args(["build", "--example", "rust-worker", "--message-format", "json"]);
-    cargo.args(FEATURES);
+    // With other features than the tests' own, all would be compiled again.
+    cargo.args(cfg!(feature = "kafka").then_some("--all-features"));
     let messages = output_of(&mut cargo);
     let executable = |line| serde_json::from_str::<Value>(line).unwrap()["executable"].as_str().map(str::to_owned);
     messages.lines().rev().find_map(executable).unwrap()
 });
-
-const FEATURES: [&str; 1] = ["--all-features"];
 
 fn start(workspace: &Workspace, manifest: &str) -> Process {
     workspace.write("job.yaml", manifest);
@@ -66,4 +65,8 @@ fn a_part_that_is_not_registered_or_is_set_up_wrongly_fails_with_the_reason() {
     ] {
         start(&Workspace::new(), &manifest.replace(right, wrong)).wait().exits(1).says(reason);
     }
+    let mut unstaged = super::example_manifest("rust-worker/register.yaml");
+    unstaged["spec"]["connections"] = serde_json::json!([{"name": "shop", "url": "sqlite:unused"}]);
+    unstaged["spec"]["steps"][0]["chunk"]["delivery"] = "exactlyOnce".into();
+    start(&Workspace::new(), &unstaged.to_string()).wait().exits(1).says("\"register\" is not staged");
 }

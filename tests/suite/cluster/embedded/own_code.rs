@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use crate::own_code::{example, example_manifest, exec::assert_fees};
-use crate::support::cluster::{BUSYBOX, Setup, Tenant, container, load_asset_image, name, signal, text};
+use crate::own_code::{example, example_manifest, exec::assert_fees, rust::WORKER};
+use crate::support::cluster::{BUSYBOX, Setup, Tenant, container, load_asset_image, load_binary, name, signal, text};
 use crate::support::workspace::counts;
 use crate::support::{assert_contains, wait_for, wait_until};
 
@@ -99,4 +99,19 @@ fn a_deleted_pod_that_exits_0_completes_nothing_even_if_the_operator_is_down_or_
 
     tenant.kubectl("delete bj hold");
     wait_until("the pods of a deleted job to go", || tenant.core("pods").is_empty());
+}
+
+#[test]
+fn the_rust_example_runs_as_the_worker_image_with_its_connections_secrets() {
+    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    load_binary(&WORKER, "localhost/rust-worker:test");
+    tenant.shop.execute("CREATE TABLE voucher (code text PRIMARY KEY)");
+    let secret = json!({"url": tenant.shop.url_as("tranche", "stale"), "password": tenant.shop.password()});
+    tenant.apply(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "shop-db"}, "stringData": secret}));
+    tenant.apply(
+        example("rust-worker/register.yaml")
+            .replace("registry.example.com/rust-worker:1", "localhost/rust-worker:test"),
+    );
+    assert_eq!(counts(&tenant.reaches("register", "Completed"), "issue"), [110, 100, 0, 10]);
+    assert_eq!(tenant.shop.count("voucher"), 100);
 }

@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 pub use copy::PacedCopy;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 pub use node::{BUSYBOX, busybox, signal};
-pub use operator::{IMAGE, Operator, SYSTEM, Setup, load_asset_image, load_image};
+pub use operator::{IMAGE, Operator, SYSTEM, Setup, load_asset_image, load_binary, load_image};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 pub use tenant::Tenant;

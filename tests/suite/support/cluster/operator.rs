@@ -134,9 +134,14 @@ impl Operator {
 /// Packs the binary under test, or else `TRANCHE_BINARY`, as `IMAGE:tag`, and loads it into the cluster.
 pub fn load_image(tag: &str) {
     let binary = std::env::var("TRANCHE_BINARY").unwrap_or(env!("CARGO_BIN_EXE_tranche").into());
+    load_binary(&binary, &format!("{IMAGE}:{tag}"));
+}
+
+/// Packs a build of Tranche as the image `name`, and loads it into the cluster.
+pub fn load_binary(binary: &str, name: &str) {
     let archive = tempfile::NamedTempFile::new().unwrap();
     let mut pack = Command::new(project_path("scripts/image"));
-    output_of(pack.env("TRANCHE_BINARY", binary).arg(format!("{IMAGE}:{tag}")).arg(archive.path()));
+    output_of(pack.env("TRANCHE_BINARY", binary).arg(name).arg(archive.path()));
     load_archive(archive.path());
 }
 
