@@ -8,12 +8,10 @@
 #[doc(hidden)]
 pub mod api;
 mod cli;
-#[doc(hidden)]
-pub mod connectors;
+mod connectors;
 #[doc(hidden)]
 pub mod coordinator;
-#[doc(hidden)]
-pub mod db;
+mod db;
 #[doc(hidden)]
 pub mod expr;
 mod local;
@@ -27,8 +25,7 @@ pub mod record;
 #[doc(hidden)]
 pub mod repository;
 mod server;
-#[doc(hidden)]
-pub mod worker;
+mod worker;
 
 pub use async_trait::async_trait;
 pub use serde_json::Value as Json;

@@ -32,5 +32,6 @@ pub use error::{Error, Result, RowError};
 pub use processor::{Processed, Processor};
 pub use reader::{Limit, Malformed, Page, Reader, Sources};
 pub use registry::{open_database, open_lookup, open_reader, open_writer, partition};
-use template::{Body, RecordTemplate};
+pub use template::Body;
+use template::RecordTemplate;
 pub use writer::Writer;

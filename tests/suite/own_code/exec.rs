@@ -124,3 +124,20 @@ fn a_value_of_the_wrong_type_is_skipped_and_a_redacted_one_is_kept_out_of_the_st
     assert_eq!(workspace.run(&job(&[&program]).with(skip).manifest()).exits(0).counts("copy"), [20, 19, 0, 1]);
     assert_eq!(database.count("target WHERE id = 7"), 0);
 }
+
+#[test]
+fn a_file_keeps_its_columns_when_a_restart_finds_only_records_to_filter() {
+    let workspace = Workspace::new();
+    workspace.write("in.csv", format!("price,kind\n{}{}", "1.10,early\n".repeat(10), "2.20,late\n".repeat(15)));
+    let run = |late: &str| {
+        let script = format!("while read -r line; do case $line in *early*) echo \"$line\";; *) {late};; esac; done");
+        let job = job(&[&shell(&script, "")]).reader("file: {path: in.csv}").writers(&["file: {path: out.csv}"]);
+        workspace.run(&job.manifest())
+    };
+    assert_eq!(run("exit 1").exits(1).counts("copy"), [10, 10, 0, 0]);
+    assert_eq!(run("echo null").exits(0).counts("copy"), [25, 10, 15, 0]);
+    assert_eq!(
+        workspace.read("out.csv").lines().collect::<Vec<_>>(),
+        workspace.read("in.csv").lines().take(11).collect::<Vec<_>>()
+    );
+}

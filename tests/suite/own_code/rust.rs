@@ -13,7 +13,7 @@ pub static WORKER: LazyLock<String> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(project_path("")).args(["build", "--example", "rust-worker", "--message-format", "json"]);
     // With other features than the tests' own, all would be compiled again.
-    cargo.args(cfg!(feature = "kafka").then_some("--all-features"));
+    cargo.args(["--all-features"]);
     let messages = output_of(&mut cargo);
     let executable = |line| serde_json::from_str::<Value>(line).unwrap()["executable"].as_str().map(str::to_owned);
     messages.lines().rev().find_map(executable).unwrap()

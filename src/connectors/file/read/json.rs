@@ -1,11 +1,5 @@
 //! JSON arrays and JSON Lines. Numbers are taken from their text, so none passes through a float.
 
-use std::{borrow::Cow, fmt};
-
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
 use serde_json::value::RawValue;
 
 use super::{
@@ -13,7 +7,7 @@ use super::{
     syntax::{self, Charset, Frame, Syntax},
     text::SelfDescribing,
 };
-use crate::record::{Column, Type, Value};
+use crate::record::{Column, Members, Text, Type, Value};
 
 /// The states of an array.
 const UNOPENED: u32 = 0;
@@ -117,27 +111,8 @@ fn kind_of(json: &str) -> Type {
     }
 }
 
-/// Borrowed from the record unless it has escapes.
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
 fn members(record: &str) -> Result<Vec<(Text<'_>, &RawValue)>, String> {
-    struct InOrder;
-
-    impl<'de> Visitor<'de> for InOrder {
-        type Value = Vec<(Text<'de>, &'de RawValue)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
-        }
-    }
-
-    let mut parser = serde_json::Deserializer::from_str(record);
-    parser.deserialize_map(InOrder).and_then(|members| parser.end().map(|()| members)).map_err(cause)
+    serde_json::from_str(record).map(|Members(members)| members).map_err(cause)
 }
 
 /// Its own line number counts from the record's start, and would mislead.

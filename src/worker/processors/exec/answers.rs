@@ -1,62 +1,23 @@
 //! A program's answers as rows. No number passes through a double unless it was one.
 
-use std::{
-    borrow::Cow,
-    fmt,
-    sync::{Arc, OnceLock},
-};
-
-use serde::{
-    Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use std::sync::{Arc, OnceLock};
 
 use crate::{
     api::ErrorClass,
     connectors::{Error, Processed, Result, RowError},
     db::convert_exactly,
-    record::{Chunk, Column, Schema, Type, Value, ValueError},
+    record::{Chunk, Column, Members, Schema, Text, Type, Value, ValueError},
 };
 
 const ERROR_KEY: &str = "$error";
 
-/// An object's keys, in order, each with its value's JSON.
-pub struct Fields<'a>(Vec<(Text<'a>, &'a RawValue)>);
-
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Fields<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Fields(Vec::new()))
-    }
-}
-
-impl<'de> Visitor<'de> for Fields<'de> {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some(field) = map.next_entry()? {
-            self.0.push(field);
-        }
-        Ok(self)
-    }
-}
-
-impl Fields<'_> {
-    fn error(&self) -> Option<String> {
-        let (_, message) = self.0.iter().find(|(key, _)| key.0 == ERROR_KEY)?;
-        Some(serde_json::from_str(message.get()).unwrap_or_else(|_| message.to_string()))
-    }
+fn error_in(answer: &Members<'_>) -> Option<String> {
+    let (_, message) = answer.0.iter().find(|(key, _)| key.0 == ERROR_KEY)?;
+    Some(serde_json::from_str(message.get()).unwrap_or_else(|_| message.to_string()))
 }
 
 /// None is a record that was filtered.
-pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Option<Fields<'a>>>> {
+pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Option<Members<'a>>>> {
     let answers = lines.iter().zip(1..).map(|(line, number): (_, usize)| {
         serde_json::from_str(line).map_err(|_| {
             let line = ValueError::excerpt(line);
@@ -67,11 +28,11 @@ pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Option<Fields<'a>>>> {
 }
 
 /// There is one answer for each of the `records`. The first that are rows settle an unknown `schema`.
-pub fn to_rows(answers: &[Option<Fields<'_>>], records: &Chunk, schema: &OnceLock<Arc<Schema>>) -> Result<Processed> {
+pub fn to_rows(answers: &[Option<Members<'_>>], records: &Chunk, schema: &OnceLock<Arc<Schema>>) -> Result<Processed> {
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for (answer, &origin) in answers.iter().zip(records.origins()) {
         let Some(fields) = answer else { continue };
-        match fields.error() {
+        match error_in(fields) {
             Some(message) => errors.push(RowError::new(origin, ErrorClass::Validation, message)),
             None if fields.0.is_empty() => return Err(Error::fatal("answered with {}; `null` filters a record")),
             None => objects.push((origin, fields)),
@@ -109,7 +70,7 @@ pub fn to_rows(answers: &[Option<Fields<'_>>], records: &Chunk, schema: &OnceLoc
 }
 
 /// They get no type, because later values may differ from the first.
-fn columns_of<'a>(objects: impl Iterator<Item = &'a Fields<'a>>) -> Schema {
+fn columns_of<'a>(objects: impl Iterator<Item = &'a Members<'a>>) -> Schema {
     let mut schema = Schema::default();
     for (Text(key), _) in objects.flat_map(|fields| &fields.0) {
         if schema.names().all(|name| name != key) {

@@ -16,8 +16,8 @@ use tokio::{
 
 use crate::{
     api::{self, Duration, ErrorClass},
-    connectors::{Error, Processed, Processor, Result},
-    expr::Variables,
+    connectors::{Body, Error, Processed, Processor, Result},
+    expr::{Place, Variables},
     protocol::Invocation,
     record::{Chunk, Schema, Type, ValueError},
     worker::program::{Program, SIGNALLED},
@@ -50,7 +50,7 @@ impl Exec {
 
     async fn converse(&self, program: &mut Program, rows: &Chunk) -> Result<Processed> {
         let (mut stdin, stdout) = program.pipes().ok_or_else(|| Error::fatal("has no pipes"))?;
-        let records = json_lines(rows);
+        let records = json_lines(rows)?;
         let most_bytes = records.len() + MAX_GROWTH_BYTES;
         let feed = async move {
             // A program that stops reading is judged by its exit code and its answers.
@@ -126,16 +126,11 @@ impl Processor for Exec {
     }
 }
 
-fn json_lines(rows: &Chunk) -> Vec<u8> {
-    let key = |(index, name)| format!("{}{}:", if index == 0 { '{' } else { ',' }, serde_json::json!(name));
-    let keys: Vec<String> = rows.schema().names().enumerate().map(key).collect();
-    let mut lines = Vec::new();
+fn json_lines(rows: &Chunk) -> Result<Vec<u8>> {
+    let (object, mut lines) = (Body::new(None, Place::Json, rows.schema(), &Variables::new())?, Vec::new());
     for row in rows.rows() {
-        for (key, value) in keys.iter().zip(row) {
-            lines.extend_from_slice(key.as_bytes());
-            value.write_json(&mut lines);
-        }
-        lines.extend_from_slice(b"}\n");
+        object.write(row, &mut lines)?;
+        lines.push(b'\n');
     }
-    lines
+    Ok(lines)
 }
