@@ -25,7 +25,9 @@ def write_csv(path: Path, size: int) -> int:
         written = out.write("id,seller,amount,ordered_at,note\n")
         while written < size:
             ids = range(rows + 1, rows + 1001)
-            written += out.write("".join(f"{n},{n % 997},{n % 500}.25,2026-01-31 12:00:00,{NOTES[n % 2]}\n" for n in ids))
+            written += out.write(
+                "".join(f"{n},{n % 997},{n % 500}.25,2026-01-31 12:00:00,{NOTES[n % 2]}\n" for n in ids)
+            )
             rows += len(ids)
     return rows
 
@@ -36,7 +38,10 @@ def load(file: Path, rows: int, parallelism: int) -> Cost:
         step = {
             "name": "load",
             "partition": {"files": {"gridSize": PARTITIONS}, "parallelism": parallelism},
-            "chunk": {"reader": {"file": {"path": str(file)}}, "writers": [{"table": {"connection": "db", "name": "feed"}}]},
+            "chunk": {
+                "reader": {"file": {"path": str(file)}},
+                "writers": [{"table": {"connection": "db", "name": "feed"}}],
+            },
         }
         spec = {"connections": [{"name": "db", "url": database.url}], "steps": [step]}
         job = {"apiVersion": "tranche.dev/v1alpha1", "kind": "BatchJob", "metadata": {"name": "feed"}, "spec": spec}

@@ -795,8 +795,8 @@ spec:
                                 ifNone:
                                   default: fail
                                   description: >-
-                                    With no file, or an empty one, the step fails (`fail`) or has no records
-                                    (`continue`).
+                                    With no file, or an empty CSV, JSON or XML file, the step fails (`fail`) or has
+                                    no records (`continue`).
                                   enum:
                                   - fail
                                   - continue

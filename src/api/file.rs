@@ -69,7 +69,7 @@ pub struct FileReader {
     /// A longer record fails the step; 1048576 if not given.
     #[schemars(range(min = 1, max = MAX_RECORD_BYTES))]
     pub max_record_bytes: Option<u32>,
-    /// With no file, or an empty one, the step fails (`fail`) or has no records (`continue`).
+    /// With no file, or an empty CSV, JSON or XML file, the step fails (`fail`) or has no records (`continue`).
     #[serde(default)]
     pub if_none: FailOrContinue,
     /// A restart that finds a changed file fails (`fail`), or goes on if what was read is the same (`continue`).

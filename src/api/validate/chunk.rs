@@ -81,6 +81,9 @@ impl Checker<'_> {
                 Target::Table(table) => self.writable_connection(&path.field("table"), &table.connection),
                 Target::File(file) => {
                     self.file_writer(&path.field("file"), file, outer);
+                    if chunk.files().filter(|other| other.location == file.location).count() > 1 {
+                        self.refuse(&path.field("file.path"), "another writer of this step writes the same file");
+                    }
                     continue;
                 }
                 Target::Sql(sql) => {

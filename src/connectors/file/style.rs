@@ -8,6 +8,8 @@ use crate::{
     record::{Decimal, Type, Value, ValueError},
 };
 
+const SEPARATORS: [char; 6] = [',', '.', ' ', '\'', '\u{a0}', '\u{202f}'];
+
 #[derive(Clone, Debug)]
 pub struct Style {
     pub kind: Type,
@@ -60,14 +62,16 @@ impl Style {
             (Type::Long, _) if let Some(Ok(number)) = whole.map(|(digits, _)| digits.parse()) => {
                 return Ok(Value::Long(number));
             }
-            (_, "NULL" | "null" | "\\N" | "NA" | "N/A") => "; if it stands for no value, set `nullValue`",
+            (_, "NULL" | "null" | "\\N" | "NA" | "N/A" | "n/a" | "NaN" | "None") => {
+                "; if it stands for no value, set `nullValue`"
+            }
             _ if !text.contains(|letter: char| letter.is_ascii_digit()) => "",
             (Type::Date, _) => "; if it is not written year-month-day, set `dateFormat`, as in %d/%m/%Y or %m/%d/%Y",
             (Type::Timestamp | Type::TimestampTz, _) => "; for another order, give the column a `format` in `columns`",
-            (kind, _) if is_number(kind) && text.contains([',', '.', ' ', '\'', '\u{a0}', '\u{202f}']) => {
+            (kind, _) if is_number(kind) && text.replace(SEPARATORS, "").parse::<i128>().is_ok() => {
                 "; if its digits are set apart, say how with `decimalSeparator` and `thousandsSeparator`"
             }
-            _ => "",
+            _ => "; to clean it in a `select`, list the column as a string in `columns`",
         };
         Err(format!("{why}{advice}"))
     }

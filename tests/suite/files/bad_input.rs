@@ -69,6 +69,7 @@ fn a_broken_file_fails_the_step_even_where_records_may_be_skipped() {
         "skip: {limit: 1000}",
         &[
             ("in.csv", b"Orders of April\na,b\n1,2\n", "", &["line 1", "skipLines"]),
+            ("in.csv", b"Orders\na;b\n1;2\n", "delimiter: ;", &["line 1", "skipLines"]),
             ("in.csv", b"Orders,,\na,b,c\n1,2,3\n", "", &["line 1", "skipLines"]),
             ("in.csv", b"a,b\n1,2\n", "columns: [{name: c}]", &["line 1", "no column \"c\""]),
             ("in.csv", b"a;b, c\n1;2\n", "", &["line 1", "`delimiter`"]),
@@ -130,6 +131,7 @@ fn mistakes_in_a_manifest_show_before_the_run() {
     let reader = "path: in.dat, delimiter: ';', encoding: klingon, thousandsSeparator: ., \
                   columns: [{name: a, range: 1-4}, {name: b, range: 4-5, pad: ab}, {name: c, range: 0-1, format: yyyy}]";
     let writer = "path: 'out-${dya}.xlsx', encoding: UTF-16, trailerRecord: 'sum(a), b'";
+    let twice = copy("twice", "path: a.csv", "path: b.csv}}, {file: {path: b.csv", "", "");
     let by_column = copy(
         "split",
         "path: a.csv, header: false",
@@ -137,7 +139,7 @@ fn mistakes_in_a_manifest_show_before_the_run() {
         "",
         "partition: {hash: {column: a, gridSize: 2}}",
     );
-    let outcome = workspace.run(&job(&[copy("copy", reader, writer, "", ""), by_column])).exits(2);
+    let outcome = workspace.run(&job(&[copy("copy", reader, writer, "", ""), by_column, twice])).exits(2);
     for part in [
         "does not apply to the format fixed",
         "klingon",
@@ -153,6 +155,7 @@ fn mistakes_in_a_manifest_show_before_the_run() {
         "must name the fields",
         "does not apply to the format json",
         "not by a column",
+        "writes the same file",
     ] {
         assert_contains(&outcome.stderr, part);
     }

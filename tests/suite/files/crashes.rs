@@ -20,6 +20,15 @@ fn kill_at_random(workspace: &Workspace, manifest: &str, staged: impl Fn() -> u6
     kills
 }
 
+/// A compressor's output depends on the pieces in which it is fed.
+fn unpacked(name: &str, bytes: Vec<u8>) -> Vec<u8> {
+    match name.rsplit('.').next() {
+        Some("gz") => std::io::read_to_string(flate2::read::GzDecoder::new(&bytes[..])).unwrap().into(),
+        Some("zst") => zstd::decode_all(&bytes[..]).unwrap(),
+        _ => bytes,
+    }
+}
+
 /// A file that an undisturbed run made is copied by one that is killed, which must give the same bytes.
 fn every_format_survives_kills(bucket: Option<&Bucket>) {
     let mut kills = 0;
@@ -29,7 +38,8 @@ fn every_format_survives_kills(bucket: Option<&Bucket>) {
             Some(bucket) => format!("connection: store, {}", columns(&bucket.path(name))),
             None => columns(name),
         };
-        let get = |name: &str| bucket.map_or_else(|| fs::read(workspace.path(name)).ok(), |bucket| bucket.get(name));
+        let stored = |name: &str| bucket.map_or_else(|| fs::read(workspace.path(name)).ok(), |bucket| bucket.get(name));
+        let get = |name: &str| stored(name).map(|bytes| unpacked(name, bytes));
         let folder = format!("out{index}/");
         let list = || bucket.map_or_else(|| files_in(&workspace.path(&folder)), |bucket| bucket.list(&folder));
         let (whole, copied) = (format!("whole.{extension}"), format!("{folder}copy.{extension}"));
@@ -43,7 +53,7 @@ fn every_format_survives_kills(bucket: Option<&Bucket>) {
         kills += kill_at_random(&workspace, &manifest, || list().iter().map(|it| it.1).sum(), is_whole_or_absent);
         assert_eq!(workspace.run(&manifest).exits(0).counts("copy"), [ROWS as i64, ROWS as i64, 0, 0], "{extension}");
         assert!(get(&copied).unwrap() == expected, "{extension}");
-        assert_eq!(list(), [(format!("copy.{extension}"), expected.len() as u64)]);
+        assert_eq!(list(), [(format!("copy.{extension}"), stored(&copied).unwrap().len() as u64)]);
     }
     assert!(kills >= EXTENSIONS.len(), "only {kills} kills found a run at work");
 }

@@ -48,6 +48,7 @@ fn other_spellings_give_the_clean_result() {
         (clean.to_owned(), ""),
         (format!("\u{feff}{}", clean.replace('\n', "\r\n")), ""),
         (clean.replace('\n', "\r"), ""),
+        (clean.replace(',', ", ").replace("1234.50", "\"1234.50\""), ""),
         (format!("\n{}  \n,,,\n", clean.replace('\n', "\n\n")), ""),
         (clean.replace(',', ";").trim_end().to_owned(), ""),
         (format!("sep=|\n{}", clean.replace(',', "|")), ""),
@@ -99,13 +100,22 @@ fn nothing_is_guessed_and_no_number_passes_through_a_float() {
             b"00420001250\n",
             "columns: [{name: a, range: 1-4, pad: '0'}, {name: b, range: 5-11, impliedDecimals: 2}]",
         ),
+        ("in.csv", b"a, b\n1,2\n3, 4\n", "columns: [{name: b}]"),
         ("in.xml", b"<all/>", ""),
         ("in.csv", b"", "ifNone: continue"),
     ]);
     let csv = "{\"zip\":\"00501\",\"empty\":\"\",\"none\":null,\"size\":\"5\\\" disk\"}\n";
     assert_eq!(
         results,
-        [csv, json, "{\"a\":\"\\\"x\",\"b\":\"\\\"y\\\"\"}\n", "{\"a\":\"0042\",\"b\":12.50}\n", "", ""]
+        [
+            csv,
+            json,
+            "{\"a\":\"\\\"x\",\"b\":\"\\\"y\\\"\"}\n",
+            "{\"a\":\"0042\",\"b\":12.50}\n",
+            "{\"b\":\"2\"}\n{\"b\":\" 4\"}\n",
+            "",
+            ""
+        ]
     );
 }
 

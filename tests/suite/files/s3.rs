@@ -58,6 +58,9 @@ fn only_the_keys_that_are_given_are_used_and_none_is_shown() {
     run(Some(format!("{keyless}&tsl=true")), &[]).exits(1).says("\"tsl\"");
     let refused = run(Some(bucket.url.as_str().replace(secret, "wrong-Secret")), &[]).exits(1).says("403");
     assert!(!refused.stderr.contains("wrong-Secret") && !refused.stdout.contains("wrong-Secret"));
+    assert!(metadata.accept().is_err());
+    run(Some(format!("{keyless}&credentials=platform")), &[("AWS_TIMEOUT", "100ms")]).exits(1);
+    assert!(std::iter::from_fn(|| metadata.accept().ok()).count() > 0);
     let keys = [("AWS_ACCESS_KEY_ID", key), ("AWS_SECRET_ACCESS_KEY", secret)];
     run(None, &keys).exits(0);
     assert_eq!(workspace.read("out.csv"), sample(3));

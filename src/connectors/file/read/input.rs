@@ -139,7 +139,9 @@ impl Input {
     }
 
     pub fn seek(&mut self, place: Place) -> Result<()> {
-        if place == self.place() {
+        let back = self.place.offset.checked_sub(place.offset).and_then(|back| usize::try_from(back).ok());
+        if let Some(start) = back.and_then(|back| self.start.checked_sub(back)) {
+            (self.place, self.summed, self.start) = (place, start, start);
             return Ok(());
         } else if self.can_seek {
             return self.restart(Box::new(Tail::buffered(&self.source, place.offset)), place);

@@ -56,7 +56,11 @@ impl TextFile {
     ) -> Result<Self> {
         let spec = &settings.spec;
         let mut input = Input::open(settings.store.open(file)?, &file.path, spec)?;
-        let is_void = input.peek()?.is_empty() && spec.if_none == FailOrContinue::Continue;
+        let is_empty = input.peek()?.is_empty();
+        if is_empty {
+            tracing::warn!("{} is empty", file.path);
+        }
+        let is_void = is_empty && spec.if_none == FailOrContinue::Continue;
         for _ in 0..spec.skip_lines {
             if input.next(None, |bytes, is_end, _| Ok(syntax::any_line(bytes, is_end)))?.is_none() {
                 break;
@@ -84,7 +88,7 @@ impl TextFile {
         Ok(Self { settings: settings.clone(), input, syntax, columns, top, is_void })
     }
 
-    /// Passes over the records that start before `end`, and says whether there was one.
+    /// Passes over a record, and says whether one started before `end`.
     fn pass_one(&mut self, end: Option<u64>) -> Result<bool> {
         Ok(self.input.next(end, |bytes, is_end, state| self.syntax.frame(bytes, is_end, state))?.is_some())
     }

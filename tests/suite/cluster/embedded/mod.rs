@@ -11,3 +11,4 @@ mod pending;
 mod schedules;
 #[cfg(feature = "kafka")]
 mod topics;
+mod volumes;

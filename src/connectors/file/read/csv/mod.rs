@@ -30,6 +30,8 @@ pub struct Csv {
     header: Option<Vec<u8>>,
     null_value: Option<String>,
     has_decimal_comma: bool,
+    /// A space after the delimiter belongs to it.
+    is_spaced: bool,
 }
 
 impl Csv {
@@ -55,6 +57,7 @@ impl Csv {
             header: None,
             null_value,
             has_decimal_comma: layout.decimal_separator.as_deref() == Some(","),
+            is_spaced: false,
         };
         if !has_header {
             let columns = Columns::new(settings, &Schema::default()).map_err(Error::fatal)?;
@@ -68,7 +71,11 @@ impl Csv {
         let (header, line) = (record.bytes.to_vec(), record.line);
         let names = csv.texts(&header).map_err(|why| input.error_in(line, why))?;
         let found: Schema = names.iter().filter(|name| !name.is_empty()).map(|name| (name, Type::String)).collect();
-        let is_title = found.columns.len() == 1 && layout.delimiter.is_none() && next_is_wider(input, spec.quoted)?;
+        csv.is_spaced = csv.scanner.is_spaced(&header) && csv.next_is_spaced(input)?;
+        let is_wider = |(other, _): &(u8, usize)| layout.delimiter.is_none() || *other == delimiter;
+        let is_title = matches!(&found.columns[..], [only] if columns::find(&settings.table, &only.name).is_none())
+            && layout.columns.is_empty()
+            && widths(input, spec.quoted)?.1.iter().any(is_wider);
         let columns = match flaw_in_header(settings, &found, is_title) {
             Some(flaw) => Err(flaw),
             None => known.map_or_else(|| Columns::new(settings, &found), Ok),
@@ -76,6 +83,14 @@ impl Csv {
         let arranged = columns.and_then(|it| Ok((it.arrange(names.iter().map(String::as_str))?, it)));
         let (places, columns) = arranged.map_err(|why| input.error_in(line, format!("{why}. {HEADER_ADVICE}")))?;
         Ok((Self { header: Some(header).filter(|_| places.len() > 1), places, ..csv }, columns))
+    }
+
+    /// The record stays unread.
+    fn next_is_spaced(&mut self, input: &mut Input) -> Result<bool> {
+        let start = input.place();
+        let record = input.next(None, |bytes, is_end, _| self.scanner.scan(bytes, is_end))?;
+        let is_spaced = record.is_some_and(|record| self.scanner.is_spaced(record.bytes));
+        input.seek(start).map(|()| is_spaced)
     }
 
     /// The text in which the scanner's fields lie.
@@ -105,7 +120,9 @@ fn flaw_in_header(settings: &Settings, found: &Schema, is_title: bool) -> Option
     if found.names().any(|name| name.contains('\0')) {
         Some("the header has NUL bytes: if the file is UTF-16, set `encoding`".to_owned())
     } else if is_title || found.columns.is_empty() {
-        Some(format!("{shown} is not a header, because the next line has more fields"))
+        Some(format!(
+            "{shown} looks like a title, because the next line has more fields (if it has not, set `delimiter`)"
+        ))
     } else if goes_straight_to_table && found.names().all(|name| columns::find(&settings.table, name).is_none()) {
         Some(format!("the header {shown} names none of the table's columns"))
     } else {
@@ -141,10 +158,6 @@ fn widths(input: &mut Input, knows_quotes: bool) -> Result<(u64, Vec<(u8, usize)
     Ok((line, widths))
 }
 
-fn next_is_wider(input: &mut Input, knows_quotes: bool) -> Result<bool> {
-    Ok(!widths(input, knows_quotes)?.1.is_empty())
-}
-
 /// With no header, the first record must come out with `width` fields.
 fn find_delimiter(input: &mut Input, knows_quotes: bool, width: Option<usize>) -> Result<u8> {
     let (line, mut widths) = widths(input, knows_quotes)?;
@@ -173,11 +186,13 @@ impl Syntax for Csv {
         } else if self.header.as_deref() == Some(record) {
             return Err("the header is here again".to_owned());
         }
-        for (field, place) in self.scanner.fields.iter().zip(&self.places) {
+        for (index, (field, place)) in self.scanner.fields.iter().zip(&self.places).enumerate() {
             let text = field.text(&record_text);
+            let is_spaced = self.is_spaced && index > 0 && !field.is_quoted;
+            let text = text.strip_prefix(' ').filter(|_| is_spaced).unwrap_or(&text);
             match place {
-                _ if !field.is_quoted && (text.is_empty() || self.null_value.as_deref() == Some(&text)) => {}
-                Some(column) => row.parse(*column, &text),
+                _ if !field.is_quoted && (text.is_empty() || self.null_value.as_deref() == Some(text)) => {}
+                Some(column) => row.parse(*column, text),
                 None if row.columns.are_listed || text.trim().is_empty() => {}
                 None => return Err("a field has no name in the header: list those to read in `columns`".to_owned()),
             }

@@ -74,6 +74,12 @@ impl Scanner {
         }
     }
 
+    /// Whether the record has delimiters, and a space after each.
+    pub fn is_spaced(&mut self, record: &[u8]) -> bool {
+        let has_space = |field: &Field| record.get(field.start - 2 * usize::from(field.is_quoted)) == Some(&b' ');
+        self.scan(record, true).is_ok() && self.fields.len() > 1 && self.fields[1..].iter().all(has_space)
+    }
+
     /// People put a space after the delimiter.
     #[inline]
     fn opening_quote(&self, bytes: &[u8], mut at: usize) -> Option<usize> {
