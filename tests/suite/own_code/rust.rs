@@ -47,14 +47,14 @@ fn the_example_runs_a_part_of_each_kind_and_its_listener_hears_every_event() {
 #[test]
 fn custom_parts_go_on_from_their_position_and_state_after_a_kill() {
     let workspace = Workspace::new();
-    let manifest = example("rust-worker/vouchers.yaml").replace("110", "2200").replace("size: 55", "size: 2200");
+    let manifest = example("rust-worker/vouchers.yaml").replace("110", "11000").replace("size: 55", "size: 11000");
     let running = start(&workspace, &manifest);
     wait_until("a commit", || running.stderr().contains("committed"));
     assert_eq!(running.kill().code, None);
     let resumed = start(&workspace, &manifest).wait().exits(0);
-    assert_eq!(resumed.counts("issue"), [2200, 2000, 0, 200]);
+    assert_eq!(resumed.counts("issue"), [11000, 10000, 0, 1000]);
     assert!(!resumed.stderr.contains("skipped serial=10\n"));
-    assert_eq!(workspace.read("vouchers-1/partition0.txt"), codes(0..2200));
+    assert_eq!(workspace.read("vouchers-1/partition0.txt"), codes(0..11000));
 }
 
 #[test]
