@@ -44,6 +44,30 @@ workers:
   # How long the Job and pod of a completed attempt stay.
   keepCompleted: 60s
 
+# The only namespaces that the operator serves and has rights in. They must exist. All if empty.
+watchNamespaces: []
+
+history:
+  # Who may reach the operator through the API server, as `tranche history` and `tranche ui` do. What each of them
+  # then sees is decided by their rights in the namespace that they ask about.
+  groups: ["system:authenticated"]
+
+# Admits only workers, and these NetworkPolicy peers, to the operator's pods.
+networkPolicy:
+  enabled: false
+  # For the history and the dashboard: the API server's addresses, and any ingress controller.
+  historyFrom: []
+  metricsFrom: []
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's sidecar loads.
+  grafanaDashboard: false
+  # Added to all three, for Prometheus' selectors.
+  labels: {}
+
 # error, warn, info, debug or trace, or a filter such as info,tranche=debug.
 logLevel: info
 

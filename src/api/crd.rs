@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use kube::CustomResourceExt;
-use serde_json::{Value as Json, json};
+use kube::{CustomResourceExt, Resource};
+use serde_json::{Map, Value as Json, json};
 
 use super::BatchJob;
 
@@ -44,6 +44,27 @@ pub fn crd() -> Json {
     crd
 }
 
+/// The schema for editors. It refuses unknown fields, as Tranche does, though Kubernetes' own schemas cannot say so.
+pub fn json_schema() -> Json {
+    let mut root = SCHEMA.clone();
+    close(&mut root);
+    root["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    root["required"] = json!(["apiVersion", "kind", "metadata", "spec"]);
+    root["properties"]["apiVersion"] = json!({"const": BatchJob::api_version(&())});
+    root["properties"]["kind"] = json!({"const": BatchJob::kind(&())});
+    root["properties"]["metadata"] = json!({"type": "object"});
+    root
+}
+
+fn close(schema: &mut Json) {
+    let Some(keywords) = schema.as_object_mut() else { return };
+    drop_nulls(keywords);
+    if keywords.contains_key("properties") && !keywords.contains_key("x-kubernetes-preserve-unknown-fields") {
+        keywords.insert("additionalProperties".to_owned(), json!(false));
+    }
+    for_each_part(keywords, close);
+}
+
 /// Spelled out with `has` and `all`: the API server cannot bound the cost of comparing optionals or filtered lists.
 fn keep_identity(root: &mut Json) {
     let kept = |[a, b]: [&str; 2]| {
@@ -78,16 +99,25 @@ fn explain_choices(schema: &mut Json) {
         add_rule(schema, &format!("{} == 1", given.join(" + ")), &message);
     }
     let Some(keywords) = schema.as_object_mut() else { return };
-    keywords.retain(|keyword, value| !matches!(keyword.as_str(), "oneOf" | "nullable") && !value.is_null());
+    keywords.remove("oneOf");
+    drop_nulls(keywords);
+    for_each_part(keywords, explain_choices);
+}
+
+fn drop_nulls(keywords: &mut Map<String, Json>) {
+    keywords.retain(|keyword, value| keyword != "nullable" && !value.is_null());
     if let Some(Json::Array(values)) = keywords.get_mut("enum") {
         values.retain(|value| !value.is_null());
     }
     if let Some(Json::Object(default)) = keywords.get_mut("default") {
         default.retain(|_, value| !value.is_null());
     }
-    keywords.get_mut("items").map(explain_choices);
+}
+
+fn for_each_part(keywords: &mut Map<String, Json>, visit: fn(&mut Json)) {
+    keywords.get_mut("items").map(visit);
     if let Some(Json::Object(properties)) = keywords.get_mut("properties") {
-        properties.values_mut().for_each(explain_choices);
+        properties.values_mut().for_each(visit);
     }
 }
 

@@ -58,6 +58,19 @@ impl fmt::Display for Duration {
     }
 }
 
+/// A measured time for people, to about two digits.
+pub fn rough_duration(seconds: f64) -> String {
+    match seconds as u64 {
+        _ if seconds < 0.0005 => "0s".to_owned(),
+        0 => format!("{:.0}ms", seconds * 1000.0),
+        1..10 => format!("{}s", (seconds * 10.0).round() / 10.0),
+        whole @ 10..60 => format!("{whole}s"),
+        whole @ 60..3600 => format!("{}m{:02}s", whole / 60, whole % 60),
+        whole @ 3600..86_400 => format!("{}h{:02}m", whole / 3600, whole / 60 % 60),
+        whole => format!("{}d{}h", whole / 86_400, whole / 3600 % 24),
+    }
+}
+
 impl JsonSchema for Duration {
     fn schema_name() -> Cow<'static, str> {
         "Duration".into()

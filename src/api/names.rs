@@ -4,6 +4,7 @@ use sha2::{Digest, Sha256};
 
 pub const LABEL_DEFINITION: &str = "tranche.dev/definition";
 pub const LABEL_JOB: &str = "tranche.dev/job";
+pub const LABEL_INSTANCE: &str = "tranche.dev/instance";
 pub const LABEL_STEP: &str = "tranche.dev/step";
 pub const LABEL_PARTITION: &str = "tranche.dev/partition";
 

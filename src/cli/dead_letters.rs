@@ -2,16 +2,10 @@
 
 use std::io::{self, BufWriter, Write};
 
-use anyhow::ensure;
 use serde_json::json;
 
-use super::summary;
-use crate::{
-    plan::job_name,
-    repository::{LetterFilter, ListedLetter, Repository},
-};
-
-const PAGE: usize = 500;
+use super::{source::SourceFlags, summary};
+use crate::{repository::ListedLetter, server::queries::Letters};
 
 const CSV_HEADER: [&str; 12] = [
     "key",
@@ -41,12 +35,8 @@ pub(super) struct DeadLetters {
     /// `text` leaves the records out
     #[arg(short, long, default_value = "text")]
     output: Format,
-    /// The job's namespace
-    #[arg(short, long, default_value = "default")]
-    namespace: String,
-    /// Where the job's history is kept
-    #[arg(long, value_name = "URL", env = "TRANCHE_REPOSITORY", hide_env_values = true, default_value = super::LOCAL_REPOSITORY)]
-    repository: String,
+    #[command(flatten)]
+    source: SourceFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -57,28 +47,14 @@ enum Format {
 }
 
 impl DeadLetters {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let (repository, name) = (Repository::open(&self.repository).await?, job_name(&self.namespace, &self.job));
-        ensure!(repository.job_has_run(&name, None).await?, "job {name:?} has never run in this repository");
-        let printed = self.print(async |filter| Ok(repository.dead_letter_list(&name, filter).await?)).await;
-        match printed {
-            // As under `| head`.
-            Err(error) if error.downcast_ref().is_some_and(|it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe) => {
-                Ok(())
-            }
-            printed => printed,
-        }
-    }
-
     /// Prints a page at a time, so that any number of letters fits in memory.
-    async fn print(
-        &self,
-        list: impl AsyncFn(&LetterFilter) -> anyhow::Result<Vec<ListedLetter>>,
-    ) -> anyhow::Result<()> {
-        let mut filter = LetterFilter { all: self.all, instance_id: self.instance, after: None, limit: PAGE };
+    pub async fn run(self) -> anyhow::Result<()> {
+        let (history, namespace) = self.source.open().await?;
+        let mut filter =
+            Letters { namespace, job: self.job, instance: self.instance, all: self.all, after: None, limit: None };
         let mut out = BufWriter::new(io::stdout());
         loop {
-            let (mut letters, is_first) = (list(&filter).await?, filter.after.is_none());
+            let (mut letters, is_first) = (history.ask(&filter).await?, filter.after.is_none());
             out.write_all(&match self.output {
                 Format::Text => text(&letters, is_first),
                 Format::Json => array_part(&letters, is_first)?,
@@ -91,11 +67,9 @@ impl DeadLetters {
 }
 
 fn text(letters: &[ListedLetter], is_first: bool) -> Vec<u8> {
-    // A record's values must not break the line, or steer the terminal.
-    let plain = |text: &String| text.replace(char::is_control, " ");
     let rows = letters.iter().map(|letter| {
         let [_, instance, step, _, state, _, phase, class, position, message, ..] = &cells(letter);
-        [instance, step, state, phase, class, position, message].map(plain)
+        [instance, step, state, phase, class, position, message].map(String::clone)
     });
     let table = summary::columns(["INSTANCE", "STEP", "STATE", "PHASE", "CLASS", "POSITION", "MESSAGE"], rows);
     table.split_inclusive('\n').skip(usize::from(!is_first)).collect::<String>().into()

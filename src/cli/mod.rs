@@ -2,29 +2,43 @@
 
 mod backfill;
 mod cluster;
+mod control;
 mod dead_letters;
+mod follow;
+mod history;
+mod invocation;
+mod logging;
+mod logs;
 mod manifests;
 mod outbox;
+mod output;
 mod progress;
 mod run;
 mod schedule;
+mod source;
 mod start;
+mod status;
 mod summary;
+mod transport;
+mod ui;
 
-use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use clap::{Parser, Subcommand};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
-use crate::{api, operator, worker};
+use crate::{
+    api::{self, BatchJobStatus, Phase},
+    operator, worker,
+};
 
 const LOCAL_REPOSITORY: &str = "sqlite:.tranche/repository.db";
 
 const FAILED: u8 = 1;
 const INVALID: u8 = 2;
 const STOPPED: u8 = 3;
+const TIMED_OUT: u8 = 4;
 
 #[derive(Parser)]
 #[command(name = "tranche", version, about)]
@@ -53,6 +67,37 @@ enum Command {
     DeadLetters(dead_letters::DeadLetters),
     /// List the notifications that have not been delivered
     Outbox(outbox::Outbox),
+    /// Show how a BatchJob stands and why, or list them all
+    Status(status::Status),
+    /// Wait until a run ends, and exit with its result
+    #[command(
+        after_help = "Exits with 0 if the run completed, 1 if it failed, 2 if it is invalid, 3 if it stopped, 4 at the timeout."
+    )]
+    Wait(follow::Wait),
+    /// Print the logs of all of a run's pods
+    Logs(logs::Logs),
+    /// Stop a run after its current chunk, or pause a schedule
+    Stop(control::Target),
+    /// Go on from where a run failed, stopped or paused, or resume a schedule
+    Restart(control::Restart),
+    /// Do a finished run's work again, as a new instance
+    Rerun(control::Rerun),
+    /// Give a run up for good
+    Abandon(control::Target),
+    /// List executions, newest first, also of BatchJobs that have been deleted
+    History(history::Executions),
+    /// List who started, stopped, restarted or abandoned what
+    Journal(history::Journal),
+    /// Serve the dashboard on this machine
+    Ui(ui::Ui),
+    /// Print a script that completes these commands in a shell
+    Completion { shell: clap_complete::Shell },
+    /// Print the JSON Schema of a BatchJob, for editors
+    Schema {
+        /// Print the field reference in its place
+        #[arg(long)]
+        markdown: bool,
+    },
     /// Print the CustomResourceDefinition
     Crds,
     /// Run the operator, as the Helm chart does
@@ -74,8 +119,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let command = Arguments::parse().command;
-    start_logging(matches!(command, Command::Operator(_) | Command::Worker));
+    let Some(command) = invocation::parse() else { return ExitCode::SUCCESS };
+    logging::start(matches!(command, Command::Operator(_) | Command::Worker));
     // It fails only if there is a provider already.
     #[expect(deprecated, reason = "the database and Kubernetes clients use ring too, and one TLS stack is enough")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -84,7 +129,8 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    result.unwrap_or_else(|error: anyhow::Error| {
+    let result = result.or_else(|error| output::forgive_closed_pipe(error).map(|()| ExitCode::SUCCESS));
+    result.unwrap_or_else(|error| {
         eprintln!("tranche: {error:#}");
         ExitCode::from(FAILED)
     })
@@ -100,6 +146,19 @@ impl Command {
             Self::Backfill(backfill) => return backfill.run().await,
             Self::DeadLetters(command) => command.run().await?,
             Self::Outbox(outbox) => return outbox.run().await,
+            Self::Status(status) => return status.run().await,
+            Self::Wait(wait) => return wait.run().await,
+            Self::Logs(logs) => logs.run().await?,
+            Self::Stop(target) => return target.stop().await,
+            Self::Restart(restart) => return restart.run().await,
+            Self::Rerun(rerun) => return rerun.run().await,
+            Self::Abandon(target) => return target.abandon().await,
+            Self::History(executions) => executions.run().await?,
+            Self::Journal(journal) => journal.run().await?,
+            Self::Ui(ui) => ui.run(stop_on_signal()?).await?,
+            Self::Completion { shell } => output::print(&invocation::completion_script(shell))?,
+            Self::Schema { markdown: false } => output::print_json(&api::json_schema())?,
+            Self::Schema { markdown: true } => output::print(&api::field_reference())?,
             Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
             Self::ReleasePods { name, namespace } => operator::release_all(&name, &namespace).await?,
@@ -119,17 +178,14 @@ fn invalid(why: impl std::fmt::Display) -> ExitCode {
     ExitCode::from(INVALID)
 }
 
-/// Pods log JSON lines for collectors, and commands only their warnings.
-fn start_logging(is_pod: bool) {
-    let level = std::env::var("TRANCHE_LOG").unwrap_or_else(|_| if is_pod { "info" } else { "warn" }.to_owned());
-    // Libraries log statements and headers at their lower levels, and those may hold secrets.
-    let filter = EnvFilter::new(format!("error,tranche={level}"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
-    if is_pod {
-        logs.json().flatten_event(true).with_span_list(false).init();
-    } else {
-        logs.without_time().with_target(false).with_ansi(std::io::stderr().is_terminal()).init();
-    }
+/// What a run's result is to a script.
+fn exit_code(status: &BatchJobStatus) -> ExitCode {
+    ExitCode::from(match status.phase {
+        Some(Phase::Completed) => 0,
+        Some(Phase::Failed) if status.instance_id.is_none() => INVALID,
+        Some(Phase::Failed | Phase::Abandoned) => FAILED,
+        _ => STOPPED,
+    })
 }
 
 /// The first SIGTERM or SIGINT asks for a clean stop. The second ends the process, which is just as safe.

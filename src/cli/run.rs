@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{FAILED, STOPPED, invalid, manifests, progress::Progress, summary};
+use super::{exit_code, invalid, manifests, output::Output, progress::Progress, summary};
 use crate::{
     api::{BatchJobSpec, Credential, Phase, Scalar, validate::unknown},
     local::{self, LocalRun},
@@ -35,11 +35,6 @@ pub(super) struct Run {
     output: Option<Output>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Output {
-    Json,
-}
-
 impl Run {
     pub async fn run(self, stop: CancellationToken) -> anyhow::Result<ExitCode> {
         let mut jobs = match manifests::load(&self.file) {
@@ -60,27 +55,23 @@ impl Run {
 
         let local = LocalRun { source: run.source(&jobs, self.namespace.as_deref()), environment, stop };
         let mut progress = Progress::new();
-        let ending = local::run(Repository::open(&self.repository).await?, local, |status| progress.show(status)).await;
+        let ending =
+            local::run(Repository::open(&self.repository).await?, local, |status| drop(progress.show(status))).await;
         drop(progress);
         let status = match ending? {
             Ok(status) => status,
             Err(mistakes) => return Ok(manifests::report(&self.file, &run.manifest.locate(mistakes))),
         };
-        let code = match status.phase {
-            Some(Phase::Completed) => 0,
-            Some(Phase::Failed | Phase::Abandoned) => FAILED,
-            _ => STOPPED,
-        };
         match self.output {
             Some(Output::Json) => println!("{}", serde_json::to_string_pretty(&status)?),
             None => print!("{}", summary::table(&run.name, &status)),
         }
-        if code != 0 {
+        if status.phase != Some(Phase::Completed) {
             eprintln!("{}", status.message);
         } else if self.output.is_none() {
             println!("{}", status.message);
         }
-        Ok(ExitCode::from(code))
+        Ok(exit_code(&status))
     }
 
     /// The URLs that workers use. They go nowhere else, as they may hold passwords.

@@ -43,7 +43,7 @@ impl Start {
 /// Gives `run` the user's values, and resolves it as the operator will, so that a mistake creates nothing.
 pub(super) fn prepare(run: &mut BatchJob, definition: &BatchJob, values: &[String]) -> Result<Definition, String> {
     let (namespace, name) = (definition.namespace().unwrap_or_default(), definition.name_any());
-    if !definition.spec.is_definition() {
+    if !definition.spec.is_definition() && run.spec.run_id.is_none() {
         return Err(format!("BatchJob {name:?} is a run; only one with `schedule` or `manual: true` can be started"));
     }
     give_parameters(values, &mut run.spec, &definition.spec)?;

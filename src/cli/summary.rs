@@ -2,6 +2,7 @@
 
 use indicatif::HumanCount;
 
+use super::output::plain;
 use crate::api::BatchJobStatus;
 
 /// A heading, and a line for each step.
@@ -31,7 +32,8 @@ pub(super) fn columns<const WIDTH: usize>(
     header: [&str; WIDTH],
     rows: impl Iterator<Item = [String; WIDTH]>,
 ) -> String {
-    let rows: Vec<[String; WIDTH]> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
+    let rows: Vec<[String; WIDTH]> =
+        std::iter::once(header.map(str::to_owned)).chain(rows.map(|row| row.map(|cell| plain(&cell)))).collect();
     let widths: [usize; WIDTH] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
     let line = |row: &[String; WIDTH]| {

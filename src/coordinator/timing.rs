@@ -39,7 +39,9 @@ impl Coordinator {
         let mut gate = Gate::of_window(spec, self.now());
         let is_under_way =
             matches!(run.status.as_ref().and_then(|it| it.phase), Some(Phase::Running | Phase::Stopping));
+        // A rerun of a run that has its own steps names no definition, so nothing gives turns.
         if let (Some(definition), None, false) = (&run.spec.from, &gate.hold, is_under_way)
+            && spec.is_definition()
             && !self.repository.schedule_load(&job_name(run)).await?.0.has_turn(run)
         {
             gate.hold = Some(Hold::queued(definition));

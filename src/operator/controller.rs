@@ -3,9 +3,12 @@
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, TryStreamExt, channel::mpsc};
-use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::{batch::v1::Job, core::v1::Pod},
+};
 use kube::{
-    Api, Resource, ResourceExt,
+    Api, Client, Resource, ResourceExt,
     core::DeserializeGuard,
     runtime::{
         self, WatchStreamExt,
@@ -20,6 +23,7 @@ use serde::de::DeserializeOwned;
 use super::{
     Operator,
     job::{ANNOTATION_OWNER, LABEL_REPOSITORY},
+    keep_logs::keep_logs,
     launcher::Warnings,
     reconcile::reconcile,
     status::RecentWrites,
@@ -36,6 +40,8 @@ pub(super) type Guarded = DeserializeGuard<BatchJob>;
 /// What lasts for one term as leader.
 pub(super) struct Controller {
     pub operator: Arc<Operator>,
+    /// The one namespace that it serves, or None for all.
+    pub scope: Option<String>,
     pub batch_jobs: Store<Guarded>,
     pub jobs: Store<Job>,
     pub pods: Store<Pod>,
@@ -69,17 +75,22 @@ impl Controller {
 }
 
 pub(super) async fn run(operator: Arc<Operator>) {
+    let controllers = operator.settings.scopes().into_iter().map(|scope| Box::pin(run_in(operator.clone(), scope)));
+    futures::future::select_all(controllers).await;
+}
+
+async fn run_in(operator: Arc<Operator>, scope: Option<String>) {
     let ours =
         watcher::Config::default().labels(&format!("{LABEL_REPOSITORY}={}", operator.coordinator.repository().uuid()));
-    let (batch_jobs, batch_job_changes) = watch::<Guarded>(&operator, Default::default(), |job| {
+    let (batch_jobs, batch_job_changes) = watch::<Guarded>(&operator, &scope, Default::default(), |job| {
         job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
         trim_managers(job.meta_mut());
     });
-    let (jobs, job_changes) = watch::<Job>(&operator, ours.clone(), |job| {
+    let (jobs, job_changes) = watch::<Job>(&operator, &scope, ours.clone(), |job| {
         job.metadata.managed_fields = None;
         job.spec.iter_mut().for_each(|spec| spec.template = Default::default());
     });
-    let (pods, pod_changes) = watch::<Pod>(&operator, ours, |pod| {
+    let (pods, pod_changes) = watch::<Pod>(&operator, &scope, ours, |pod| {
         (pod.spec, pod.metadata.managed_fields) = (None, None);
         pod.annotations_mut().retain(|key, _| key == ANNOTATION_OWNER);
     });
@@ -89,6 +100,7 @@ pub(super) async fn run(operator: Arc<Operator>) {
     let controller = Arc::new(Controller {
         recorder: Recorder::new(operator.client.clone(), reporter),
         operator,
+        scope,
         batch_jobs: batch_jobs.clone(),
         jobs,
         pods,
@@ -97,6 +109,7 @@ pub(super) async fn run(operator: Arc<Operator>) {
         recent_writes: RecentWrites::default(),
         wake,
     });
+    controller.operator.metrics.follow(&controller);
     // A definition paces its runs, so it has to hear of their changes.
     let listener = controller.clone();
     let batch_job_changes = batch_job_changes.inspect_ok(move |job| {
@@ -122,6 +135,7 @@ pub(super) async fn run(operator: Arc<Operator>) {
     tokio::select! {
         () = passes => {}
         () = super::held_pods::release_continually(&controller) => {}
+        () = keep_logs(&controller) => {}
         () = watch_runs(&controller) => {}
     }
 }
@@ -129,15 +143,33 @@ pub(super) async fn run(operator: Arc<Operator>) {
 /// A cache of the objects that `config` selects, and the stream that fills it. `trim` drops what is never read.
 fn watch<K>(
     operator: &Operator,
+    scope: &Option<String>,
     config: watcher::Config,
     trim: fn(&mut K),
 ) -> (Store<K>, impl Stream<Item = Result<K, watcher::Error>> + Send + use<K>)
 where
-    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static,
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + Sync
+        + 'static,
 {
     let (store, writer) = reflector::store();
-    let changes = watcher(Api::<K>::all(operator.client.clone()), config).default_backoff().modify(trim);
+    let changes = watcher(api_in::<K>(&operator.client, scope), config).default_backoff().modify(trim);
     (store, changes.reflect(writer).touched_objects())
+}
+
+/// For one namespace, or for all.
+pub(super) fn api_in<K>(client: &Client, scope: &Option<String>) -> Api<K>
+where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
+{
+    match scope {
+        Some(namespace) => Api::namespaced(client.clone(), namespace),
+        None => Api::all(client.clone()),
+    }
 }
 
 fn owner_of<K: Resource>(object: K) -> Option<ObjectRef<Guarded>> {

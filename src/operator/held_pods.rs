@@ -13,7 +13,7 @@ use kube::{
 use serde_json::json;
 
 use super::{
-    controller::Controller,
+    controller::{Controller, api_in},
     job::{LABEL_REPOSITORY, WorkerLabels},
     pod_state,
 };
@@ -56,7 +56,7 @@ pub(super) async fn release_continually(controller: &Controller) {
                 }
             }
             if !has_released_strays {
-                release_selected(&operator.client, &strays).await?;
+                release_selected(&operator.client, &controller.scope, &strays).await?;
                 has_released_strays = true;
             }
             anyhow::Ok(())
@@ -79,11 +79,11 @@ pub async fn release_all(name: &str, namespace: &str) -> anyhow::Result<()> {
             unless_gone(jobs.delete(&job.name_any(), &DeleteParams::background()).await)?;
         }
     }
-    Ok(release_selected(&client, &ours).await?)
+    Ok(release_selected(&client, &None, &ours).await?)
 }
 
-async fn release_selected(client: &Client, selector: &str) -> kube::Result<()> {
-    for pod in Api::<Pod>::all(client.clone()).list(&ListParams::default().labels(selector)).await? {
+async fn release_selected(client: &Client, scope: &Option<String>, selector: &str) -> kube::Result<()> {
+    for pod in api_in::<Pod>(client, scope).list(&ListParams::default().labels(selector)).await? {
         if is_held(&pod) {
             release(client, &pod).await?;
         }

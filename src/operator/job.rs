@@ -19,8 +19,8 @@ use super::{
 };
 use crate::{
     api::{
-        Attempts, BatchJob, BatchJobSpec, LABEL_DEFINITION, LABEL_JOB, LABEL_LIMIT, LABEL_PARTITION, LABEL_STEP,
-        PodTemplate, Step, WORKER_CONTAINER, digest, memory_bytes, shorten,
+        Attempts, BatchJob, BatchJobSpec, LABEL_DEFINITION, LABEL_INSTANCE, LABEL_JOB, LABEL_LIMIT, LABEL_PARTITION,
+        LABEL_STEP, PodTemplate, Step, WORKER_CONTAINER, digest, memory_bytes, shorten,
     },
     plan::{Definition, Launch, Run, WorkerId, partition_name},
     protocol::{CA_FILE_VARIABLE, TOKEN_FILE_VARIABLE, URL_VARIABLE},
@@ -28,7 +28,6 @@ use crate::{
 
 pub(super) const TOKEN_AUDIENCE: &str = "tranche.dev/worker";
 pub(super) const LABEL_REPOSITORY: &str = "tranche.dev/repository";
-const LABEL_INSTANCE: &str = "tranche.dev/instance";
 const LABEL_WORKER: &str = "tranche.dev/worker";
 /// The BatchJob's whole name, which a label may be too short for.
 pub(super) const ANNOTATION_OWNER: &str = "tranche.dev/owner";

@@ -3,12 +3,15 @@
 //! Every replica serves workers. The leader also runs the controller, which turns BatchJobs into requests for the
 //! coordinator, and the coordinator's answers into Jobs, statuses and Events.
 
+mod access_review;
 mod certificate;
 mod controller;
 mod held_pods;
 mod job;
+mod keep_logs;
 mod launcher;
 mod leader;
+mod metrics;
 mod pod_state;
 mod reconcile;
 mod schedule;
@@ -29,8 +32,10 @@ use std::{
 use anyhow::Context;
 pub use held_pods::release_all;
 use kube::Client;
+pub use pod_state::worker_state;
 use tokio_util::sync::CancellationToken;
 
+use self::metrics::Metrics;
 use crate::{
     api::{Duration, Notifications},
     coordinator::Coordinator,
@@ -59,6 +64,9 @@ pub struct Settings {
     /// The operator's own namespace
     #[arg(long, env = "TRANCHE_NAMESPACE")]
     pub namespace: String,
+    /// The only namespaces to serve [default: all]
+    #[arg(long, env = "TRANCHE_WATCH_NAMESPACES", value_delimiter = ',', value_name = "NAME,...")]
+    pub watch_namespaces: Vec<String>,
     /// This replica's name
     #[arg(long, env = "TRANCHE_POD_NAME")]
     pub pod_name: String,
@@ -80,6 +88,15 @@ impl Settings {
     fn service_host(&self) -> String {
         format!("{}.{}.svc", self.name, self.namespace)
     }
+
+    /// Each has a controller of its own, so one that is deleted holds no other up. None stands for all.
+    fn scopes(&self) -> Vec<Option<String>> {
+        if self.watch_namespaces.is_empty() {
+            vec![None]
+        } else {
+            self.watch_namespaces.iter().cloned().map(Some).collect()
+        }
+    }
 }
 
 /// What outlives a term as leader.
@@ -87,6 +104,7 @@ struct Operator {
     settings: Settings,
     client: Client,
     coordinator: Arc<Coordinator>,
+    metrics: Arc<Metrics>,
     /// The certificate that workers trust, in PEM.
     authority: String,
 }
@@ -96,10 +114,12 @@ pub async fn run(settings: Settings, stop: CancellationToken) -> anyhow::Result<
     let client = Client::try_default().await.context("cannot find the cluster")?;
     let elector = leader::Elector::new(client.clone(), &settings);
     let ready = Arc::new(AtomicBool::new(false));
-    let probes = axum_server::from_tcp(listen(PROBE_PORT)?)?.serve(server::probes(ready.clone()).into_make_service());
+    let metrics = Arc::new(Metrics::new());
+    let probes = server::probes(ready.clone(), metrics.clone()).into_make_service();
+    let probes = axum_server::from_tcp(listen(PROBE_PORT)?)?.serve(probes);
     let result = tokio::select! {
         result = probes => result.context("cannot serve the probes"),
-        result = operate(settings, client, &elector, &ready) => result,
+        result = operate(settings, client, &elector, &ready, metrics) => result,
         () = stop.cancelled() => Ok(()),
     };
     elector.resign().await;
@@ -111,17 +131,23 @@ async fn operate(
     client: Client,
     elector: &leader::Elector,
     ready: &AtomicBool,
+    metrics: Arc<Metrics>,
 ) -> anyhow::Result<()> {
     let repository = open_repository(&settings.repository).await?.notifying(settings.notifications.clone());
     let policy = Policy { silence: settings.worker_silence.0, keep_completed: settings.keep_completed.0 };
     let coordinator = Arc::new(Coordinator::new(repository, policy));
     let authority = certificate::Authority::load_or_create(&client, &settings).await?;
     let tls = authority.server_config(&settings)?;
-    let api = server::worker_api(coordinator.clone(), Arc::new(token_review::TokenReviewer::new(client.clone())));
-    let workers = axum_server::from_tcp_rustls(listen(WORKER_PORT)?, tls.clone())?.serve(api.into_make_service());
+    let api = server::for_cluster(
+        coordinator.clone(),
+        Arc::new(token_review::TokenReviewer::new(client.clone())),
+        Repository::open_existing(&settings.repository).await?,
+        Arc::new(access_review::AccessReviewer::new(client.clone(), settings.scopes())),
+    );
+    let workers = axum_server::from_tcp_rustls(listen(WORKER_PORT)?, tls.clone())?.serve(api);
     ready.store(true, Ordering::Relaxed);
 
-    let operator = Arc::new(Operator { settings, client, coordinator, authority: authority.pem().to_owned() });
+    let operator = Arc::new(Operator { settings, client, coordinator, metrics, authority: authority.pem().to_owned() });
     let control = async {
         // The chart allows one replica on an embedded repository, and it need not wait for a Lease to expire.
         if operator.coordinator.repository().is_embedded() {

@@ -3,7 +3,7 @@
 
 use k8s_openapi::api::{
     batch::v1::Job,
-    core::v1::{ContainerStateTerminated, Pod},
+    core::v1::{ContainerState, ContainerStateTerminated, Pod},
 };
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -51,8 +51,7 @@ fn of_pod(pod: &Pod) -> PodState {
     };
     let containers =
         || status.init_container_statuses.iter().flatten().chain(status.container_statuses.iter().flatten());
-    let worker =
-        containers().find(|container| container.name == WORKER_CONTAINER).and_then(|worker| worker.state.as_ref());
+    let worker = worker_state(pod);
     let is_overdue = pod.metadata.deletion_timestamp.as_ref().is_some_and(|due| due.0 + OVERDUE < Timestamp::now());
     match (worker.and_then(|state| state.terminated.as_ref()), disruption) {
         (Some(end), _) if end.reason.as_deref() == Some("OOMKilled") => return PodState::OutOfMemory,
@@ -80,6 +79,11 @@ fn of_pod(pod: &Pod) -> PodState {
         (_, Some(unscheduled)) => PodState::Blocked(explain(&unscheduled.reason, &unscheduled.message)),
         (None, None) => PodState::Starting,
     }
+}
+
+pub fn worker_state(pod: &Pod) -> Option<&ContainerState> {
+    let containers = pod.status.as_ref()?.container_statuses.as_ref()?;
+    containers.iter().find(|container| container.name == WORKER_CONTAINER)?.state.as_ref()
 }
 
 pub(super) fn is_busy(pod: &Pod) -> bool {

@@ -43,7 +43,10 @@ pub(super) async fn reconcile(object: Arc<Guarded>, controller: Arc<Controller>)
         let wait = wake.map(|wake| Timestamp::now().duration_until(wake).try_into().unwrap_or_default());
         Ok(wait.into_iter().chain(later).min().map_or_else(Action::await_change, Action::requeue))
     };
-    tokio::time::timeout(PASS_TIMEOUT, pass).await.context("the pass timed out").flatten().map_err(Failed)
+    let began = std::time::Instant::now();
+    let result = tokio::time::timeout(PASS_TIMEOUT, pass).await.context("the pass timed out").flatten();
+    controller.operator.metrics.count_reconcile(began.elapsed(), result.is_ok());
+    result.map_err(Failed)
 }
 
 async fn run_standing(job: &BatchJob, controller: &Controller) -> anyhow::Result<Standing> {

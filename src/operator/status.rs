@@ -52,6 +52,7 @@ pub(super) async fn publish(
     let written = write(controller, object, &last, status).await;
     for (reason, is_warning, message) in events {
         tracing::info!(namespace = object.namespace(), job = object.name_any(), reason, "{message}");
+        object.0.iter().for_each(|job| controller.operator.metrics.count_event(job, &reason));
         let type_ = if is_warning { EventType::Warning } else { EventType::Normal };
         // The recorder counts Events that differ only in their notes as repeats of the first.
         let action = format!("{reason}-{}", crate::api::digest(&message, 6));

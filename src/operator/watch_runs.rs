@@ -46,7 +46,8 @@ pub(super) async fn watch_runs(controller: &Controller) {
         let coordinator = &controller.operator.coordinator;
         loop {
             match timeout(PATIENCE, coordinator.repository().run_list_active()).await {
-                Ok(Ok(runs)) => {
+                Ok(Ok(mut runs)) => {
+                    runs.retain(|run| controller.scope.as_ref().is_none_or(|scope| *scope == run.namespace));
                     controller.uptime.confirm();
                     let before = publish.send_replace(runs.into_iter().map(|run| (run.instance_id, run)).collect());
                     wake_changed(&before, &publish.borrow(), controller);

@@ -18,7 +18,9 @@ use crate::{
 pub const NAME_LIMIT: usize = 100;
 /// Its limit on PARAMETER_VALUE.
 const PARAMETER_LIMIT: usize = 2500;
-const RUN_ID: &str = "run.id";
+/// What identifies an instance beside its parameters, or for want of any.
+pub const RUN_ID: &str = "run.id";
+pub const SCHEDULE_TIME: &str = "schedule.time";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Definition {
@@ -99,7 +101,7 @@ impl Definition {
         };
         definition.resolve_parameters(source)?;
         if let (Some(slot), false) = (source.spec.slot, definition.is_identified()) {
-            definition.identify_by("schedule.time", slot.into());
+            definition.identify_by(SCHEDULE_TIME, slot.into());
         }
         if let Some(run_id) = &source.spec.run_id {
             definition.identify_by(RUN_ID, run_id.as_str().into());
@@ -132,12 +134,16 @@ impl Definition {
         self.parameters.iter().map(|parameter| (parameter.name.clone(), parameter.value.to_string())).collect()
     }
 
+    /// `schedule.date`.
+    pub fn date(&self) -> jiff::civil::Date {
+        self.spec.zone().to_datetime(self.time).date()
+    }
+
     pub(super) fn variables(&self) -> Variables {
-        let date = self.spec.zone().to_datetime(self.time).date();
         let built_in = [
             ("job.name", Value::from(self.name.as_str())),
-            ("schedule.time", self.time.into()),
-            ("schedule.date", date.into()),
+            (SCHEDULE_TIME, self.time.into()),
+            ("schedule.date", self.date().into()),
         ];
         let parameters = self.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter.value.clone()));
         parameters.chain(built_in).map(|(name, value)| (name.to_owned(), value)).collect()
@@ -218,7 +224,9 @@ pub(super) fn holds(condition: &str, variables: &Variables) -> Result<bool, Stri
 /// What is wrong between a run and the definition that it names.
 fn mismatches(run: &BatchJobSpec, parent: &BatchJobSpec) -> Vec<Mistake> {
     let from = Path::spec().field("from");
-    if !parent.is_definition() {
+    // A run that has its own steps is run again under its own name, so that it keeps its history and its context.
+    let is_rerun = run.run_id.is_some() && parent.from.is_none();
+    if !parent.is_definition() && !is_rerun {
         let message = "names a BatchJob that is not a definition; give that one `manual: true`".to_owned();
         return vec![Mistake { path: from, message }];
     }

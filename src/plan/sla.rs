@@ -24,8 +24,9 @@ pub fn judge_sla(sla: Option<&Sla>, run: &BatchJob, status: &BatchJobStatus, now
     if status.phase == Some(Phase::Abandoned) || status.reason == "AlreadyComplete" {
         return SlaVerdict { status: last.filter(|last| last.state == SlaState::Missed), ..Default::default() };
     }
-    // A backfill's slot is long past.
-    let slot = run.spec.slot.filter(|_| !matches!(Trigger::of(run), Some(Trigger::Backfill { .. })));
+    // The slot of a backfill or a rerun is long past.
+    let is_belated = run.spec.run_id.is_some() || matches!(Trigger::of(run), Some(Trigger::Backfill { .. }));
+    let slot = run.spec.slot.filter(|_| !is_belated);
     let since = slot.or(last.map(|last| last.since)).or(status.start_time.map(|start| start.max(run.created())));
     let (Some(sla), Some(since)) = (sla, since) else { return SlaVerdict::default() };
     let after = |share| since.checked_add(sla.finish_within.0.mul_f64(share)).unwrap_or(Timestamp::MAX);

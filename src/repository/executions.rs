@@ -1,11 +1,11 @@
 //! Job executions, with their parameters, contexts and frozen definitions.
 
 use super::{
-    Repository, Result, Row, Save,
+    Repository, Result, Row, Save, history,
     row::{insert, json, prose, time},
-    spring::{TEXT_LIMIT, context_columns, java_class, java_text},
+    spring::{TEXT_LIMIT, context_columns, java_class, java_text, status},
 };
-use crate::{api::Phase, db::Connection, plan::Definition};
+use crate::{db::Connection, plan::Definition};
 
 impl Repository {
     pub async fn definition_load(&self, execution_id: i64) -> Result<Definition> {
@@ -19,6 +19,7 @@ pub(super) async fn begin(connection: &mut Connection, save: &Save<'_>) -> Resul
     let sql = "INSERT INTO BATCH_JOB_EXECUTION (JOB_EXECUTION_ID, VERSION, JOB_INSTANCE_ID, CREATE_TIME, START_TIME, \
                STATUS, EXIT_CODE, EXIT_MESSAGE, LAST_UPDATED) VALUES (?, 0, ?, ?, ?, 'STARTED', 'UNKNOWN', '', ?)";
     connection.execute(sql, &[id.into(), save.run.instance_id.into(), now.clone(), now.clone(), now]).await?;
+    history::index(connection, save).await?;
 
     let parameters = save.definition.parameters.iter().map(|parameter| {
         let (value, identifying) = (&parameter.value, if parameter.identifying { "Y" } else { "N" });
@@ -43,17 +44,13 @@ pub(super) async fn begin(connection: &mut Connection, save: &Save<'_>) -> Resul
 
 pub(super) async fn update(connection: &mut Connection, save: &Save<'_>, message: &str) -> Result<()> {
     let execution = &save.run.execution;
-    let status = match execution.phase {
-        Phase::Running => "STARTED".to_owned(),
-        phase => phase.to_string().to_uppercase(),
-    };
     // A JVM that sees a new VERSION here, and that the job is stopping, ignores the fence on its own row.
     let has_jvms = save.definition.spec.steps.iter().any(|step| step.is_spring_batch());
     let sql = "UPDATE BATCH_JOB_EXECUTION SET VERSION = VERSION + ?, STATUS = ?, EXIT_CODE = ?, EXIT_MESSAGE = ?, \
                END_TIME = ?, LAST_UPDATED = ? WHERE JOB_EXECUTION_ID = ?";
     let arguments = [
         i64::from(!has_jvms).into(),
-        status.into(),
+        status(execution.phase).into(),
         execution.exit_code.as_deref().unwrap_or("UNKNOWN").into(),
         prose(message, TEXT_LIMIT),
         execution.ended.map(time).into(),

@@ -4,13 +4,18 @@
 
 use std::time::Duration;
 
-use super::{RepositoryError, Result, Row, lock, pool::Pool, sequences};
+use super::{
+    RepositoryError, Result, Row, lock,
+    pool::{Pool, Session},
+    sequences,
+};
 use crate::db::{Connection, Dialect};
 
 const MIGRATIONS: &[&str] = &[
     include_str!("../../migrations/0001_spring_batch.sql"),
     include_str!("../../migrations/0002_runs.sql"),
     include_str!("../../migrations/0003_schedules.sql"),
+    include_str!("../../migrations/0004_history.sql"),
 ];
 
 const LEDGER: &str = "CREATE TABLE IF NOT EXISTS tranche_migration (version BIGINT NOT NULL PRIMARY KEY)";
@@ -27,6 +32,21 @@ pub(super) async fn apply(pool: &Pool) -> Result<String> {
         };
         upgrade(&mut session).await?;
     }
+    uuid(session).await
+}
+
+/// Gives the repository's UUID if nothing is missing, and changes nothing.
+pub(super) async fn check(pool: &Pool) -> Result<String> {
+    let mut session = pool.session().await?;
+    let why = match applied(&mut session).await? {
+        0 => "it has no tables of Tranche's",
+        version if version < MIGRATIONS.len() => "it is of an older release; the operator or `tranche run` upgrades it",
+        _ => return uuid(session).await,
+    };
+    Err(RepositoryError::Unusable(why.to_owned()))
+}
+
+async fn uuid(mut session: Session<'_>) -> Result<String> {
     let uuid = session.fetch("SELECT uuid FROM tranche_repository", &[]).await;
     Row::from(session.finish(uuid)?.concat()).text()
 }

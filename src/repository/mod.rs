@@ -7,6 +7,7 @@
 mod attempts;
 mod dead_letters;
 mod executions;
+mod history;
 mod journal;
 mod letter_list;
 mod loans;
@@ -23,6 +24,7 @@ mod sequences;
 mod spring;
 mod spring_steps;
 
+pub use history::*;
 pub use letter_list::{LetterFilter, ListedLetter};
 pub use lock::Lock;
 pub use outbox::{Delivery, OutboxRow};
@@ -71,6 +73,17 @@ impl Repository {
     pub async fn open(url: &str) -> Result<Self> {
         let pool = Pool::new(Address::parse(url)?.creating())?;
         let uuid = migrations::apply(&pool).await?;
+        Ok(Self { pool, uuid, notifications: None })
+    }
+
+    /// Opens a repository for reading its history. Nothing is created or upgraded.
+    pub async fn open_existing(url: &str) -> Result<Self> {
+        let address = Address::parse(url)?.read_only();
+        if let Some(file) = address.sqlite_path().filter(|file| !file.exists()) {
+            return Err(RepositoryError::Unusable(format!("there is no file {}", file.display())));
+        }
+        let pool = Pool::new(address)?;
+        let uuid = migrations::check(&pool).await?;
         Ok(Self { pool, uuid, notifications: None })
     }
 

@@ -17,7 +17,8 @@ const INSTANCES: usize = 50;
 const ROWS: usize = 500;
 
 /// Tables with a `job_instance_id`, of which nothing stays.
-const OF_INSTANCE: &[&str] = &["tranche_partition", "tranche_attempt", "tranche_journal"];
+const OF_INSTANCE: &[&str] =
+    &["tranche_partition", "tranche_attempt", "tranche_journal", "tranche_log", "tranche_execution"];
 /// Tables with a `job_execution_id`, in which the last execution stays. Those that refer to another come before it.
 const OF_EXECUTION: &[&str] =
     &["tranche_definition", "BATCH_JOB_EXECUTION_CONTEXT", "BATCH_JOB_EXECUTION_PARAMS", "BATCH_JOB_EXECUTION"];

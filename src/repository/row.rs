@@ -7,7 +7,7 @@ use super::{RepositoryError, Result};
 use crate::{
     api::abridge,
     db::{Connection, DbError},
-    record::Value,
+    record::{Type, Value},
 };
 
 /// Rows in one INSERT. Their arguments stay within every database's limit.
@@ -44,11 +44,20 @@ impl Row {
         serde_json::from_value(self.text()?.into()).map_err(damaged)
     }
 
-    pub fn time(&mut self) -> Result<Timestamp> {
-        match self.0.next() {
-            Some(Value::Timestamp(time)) => Timestamp::from_microsecond(time.0).map_err(damaged),
-            _ => Err(damaged("a time is missing")),
+    pub fn count(&mut self) -> u64 {
+        self.optional_long().unwrap_or_default().unsigned_abs()
+    }
+
+    /// SQLite gives a computed time as text.
+    pub fn optional_time(&mut self) -> Option<Timestamp> {
+        match self.0.next()?.cast(Type::Timestamp) {
+            Ok(Value::Timestamp(time)) => time.to_jiff().ok(),
+            _ => None,
         }
+    }
+
+    pub fn time(&mut self) -> Result<Timestamp> {
+        self.optional_time().ok_or_else(|| damaged("a time is missing"))
     }
 
     pub fn optional_json<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {

@@ -4,6 +4,7 @@ use md5::{Digest, Md5};
 use serde_json::{Value as Json, json};
 
 use crate::{
+    api::Phase,
     expr::Variables,
     plan::ResolvedParameter,
     record::{Decimal, Value},
@@ -22,6 +23,17 @@ pub fn job_key(parameters: &[ResolvedParameter]) -> String {
         hash.update(format!("JobParameter{{name='{name}', value={text}, type=class {class}, identifying=true}}"));
     }
     hex::encode(hash.finalize())
+}
+
+/// An execution's STATUS.
+pub(super) fn status(phase: Phase) -> String {
+    if phase == Phase::Running { "STARTED".to_owned() } else { phase.to_string().to_uppercase() }
+}
+
+/// The phase that a STATUS, or a phase's own name, stands for.
+pub(super) fn phase(status: &str) -> Phase {
+    let others = [Phase::Completed, Phase::Failed, Phase::Stopped, Phase::Stopping, Phase::Abandoned];
+    others.into_iter().find(|phase| phase.to_string().eq_ignore_ascii_case(status)).unwrap_or(Phase::Running)
 }
 
 pub(super) fn java_class(value: &Value) -> &'static str {

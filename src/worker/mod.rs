@@ -8,6 +8,7 @@ mod attempt;
 mod chunk;
 mod http;
 mod ledger;
+mod log;
 mod processors;
 mod program;
 mod publish;
@@ -44,8 +45,7 @@ pub async fn run(
     let spares = Spares::default();
     while let Some(claimed) = stop.run_until_cancelled(persist(|| control.claim())).await {
         let Some(assignment) = claimed? else { break };
-        let span =
-            tracing::info_span!("step", name = assignment.step.name, partition = assignment.checkpoint.partition);
+        let span = log::span(&assignment);
         let stop = stop.child_token();
         let reporter = Arc::new(Reporter::new(control.clone(), assignment.attempt, stop.clone()));
         let (environment, control, spares) = (environment.clone(), control.clone(), spares.clone());
@@ -56,6 +56,7 @@ pub async fn run(
 }
 
 async fn run_attempt(attempt: Arc<Attempt>) -> Result<(), ControlError> {
+    log::began(&attempt.context.assignment);
     let mut heartbeat = JoinSet::new();
     heartbeat.spawn(attempt.reporter.clone().beat_until_revoked().in_current_span());
     let outcome = tokio::select! {
@@ -67,5 +68,6 @@ async fn run_attempt(attempt: Arc<Attempt>) -> Result<(), ControlError> {
         Outcome::Crashed(Failure::unclassed(format!("the worker panicked: {}", text.unwrap_or("see its log"))))
     });
     // The heartbeat goes on, in case this report has gone to a replica that no longer answers.
+    log::ended(&outcome, attempt.reporter.committed().counts);
     attempt.reporter.finish(outcome).await
 }

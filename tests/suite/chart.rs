@@ -101,3 +101,32 @@ fn a_channels_secret_is_mounted_only_for_the_built_in_relay() {
         render(&format!("{values}{more}")).unwrap().exits(1).says(reason);
     }
 }
+
+#[test]
+fn monitoring_and_the_network_policy_are_there_only_when_asked_for() {
+    let values = "image.repository=x,monitoring.serviceMonitor=true,monitoring.alerts=true,monitoring.labels.release=prom,\
+        monitoring.grafanaDashboard=true,networkPolicy.enabled=true,watchNamespaces={a,b},history.groups={staff},\
+        networkPolicy.historyFrom[0].ipBlock.cidr=192.0.2.0/24,networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prom";
+    let (Some(plain), Some(full)) = (render("image.repository=x"), render(values)) else { return };
+    for kind in ["ServiceMonitor", "PrometheusRule", "NetworkPolicy"] {
+        assert_eq!(object(&plain, kind), Value::Null);
+    }
+    let monitor = object(&full, "ServiceMonitor");
+    assert_eq!(monitor["metadata"]["labels"]["release"], "prom");
+    assert_eq!(monitor["spec"]["endpoints"][0]["port"], object(&full, "Service")["spec"]["ports"][1]["name"]);
+    assert_eq!(object(&full, "PrometheusRule")["spec"]["groups"][0]["rules"][0]["alert"], "TrancheRunFailed");
+    let dashboard = object(&full, "ConfigMap")["data"]["tranche.json"].as_str().unwrap().parse::<Value>().unwrap();
+    assert_eq!(dashboard["title"], "Tranche");
+
+    let rules = &object(&full, "NetworkPolicy")["spec"]["ingress"];
+    assert_eq!(rules[0]["from"][0]["namespaceSelector"]["matchExpressions"][0]["values"], json!(["a", "b"]));
+    assert_eq!(rules[0]["from"][1], json!({"ipBlock": {"cidr": "192.0.2.0/24"}}));
+    assert_eq!(
+        rules[1],
+        json!({"ports": [{"port": "http"}], "from": [{"podSelector": {"matchLabels": {"app": "prom"}}}]})
+    );
+    assert!(full.stdout.contains("\"staff\"") && !full.stdout.contains("system:authenticated"));
+
+    let Some(closed) = render("image.repository=x,networkPolicy.enabled=true") else { return };
+    assert_eq!(object(&closed, "NetworkPolicy")["spec"]["ingress"].as_array().unwrap().len(), 1);
+}

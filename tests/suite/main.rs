@@ -19,6 +19,7 @@ mod files;
 mod flows;
 mod http;
 mod kafka;
+mod operating;
 mod own_code;
 mod project;
 mod schedules;

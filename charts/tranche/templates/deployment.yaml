@@ -64,6 +64,9 @@ spec:
             - {name: TRANCHE_RETENTION, value: {{ quote . }}}
             {{- end }}
             - {name: TRANCHE_LOG, value: {{ .Values.logLevel | quote }}}
+            {{- with .Values.watchNamespaces }}
+            - {name: TRANCHE_WATCH_NAMESPACES, value: {{ join "," . | quote }}}
+            {{- end }}
           ports:
             - {name: https, containerPort: 8443}
             - {name: http, containerPort: 8080}

@@ -6,9 +6,7 @@ metadata: {{- include "tranche.metadata" . | nindent 2 }}
 # No Secrets here: the kubelet hands a tenant's credentials straight to its workers.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata:
-  name: {{ $name }}
-  labels: {{- include "tranche.labels" . | nindent 4 }}
+metadata: {{- include "tranche.clusterMetadata" (dict "root" . "name" $name) | nindent 2 }}
 rules:
   - {apiGroups: [tranche.dev], resources: [batchjobs], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [tranche.dev], resources: [batchjobs/status], verbs: [patch]}
@@ -20,14 +18,21 @@ rules:
   # Only an Event tells why a Job's pod was refused.
   - {apiGroups: [""], resources: [events], verbs: [list]}
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
+  # To keep the end of a failed pod's log.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
+{{- include "tranche.bindWhereWatched" (dict "root" . "name" $name) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "tranche.clusterMetadata" (dict "root" . "name" (print $name "-reviews")) | nindent 2 }}
+rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}
-  labels: {{- include "tranche.labels" . | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+metadata: {{- include "tranche.clusterMetadata" (dict "root" . "name" (print $name "-reviews")) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-reviews}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
 ---

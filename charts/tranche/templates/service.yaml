@@ -5,3 +5,4 @@ spec:
   selector: {{- include "tranche.selector" . | nindent 4 }}
   ports:
     - {name: https, port: 443, targetPort: https}
+    - {name: metrics, port: 8080, targetPort: http}

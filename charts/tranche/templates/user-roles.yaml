@@ -9,7 +9,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - {apiGroups: [tranche.dev], resources: [batchjobs, batchjobs/status], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [pods, pods/log], verbs: [get, list]}
   {{- if ne $role "view" }}
+  # Skipped records. Only the operator knows this subresource, and asks for it.
+  - {apiGroups: [tranche.dev], resources: [batchjobs/deadletters], verbs: [get]}
   - {apiGroups: [tranche.dev], resources: [batchjobs], verbs: [create, update, patch, delete, deletecollection]}
   {{- end }}
   {{- if eq $role "admin" }}

@@ -1,5 +1,6 @@
 //! What the tests stand on: real databases, the binary, and ways to break both.
 
+pub mod browser;
 pub mod bucket;
 pub mod cluster;
 pub mod copy;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::cluster::sql_job;
-use crate::support::cluster::{PacedCopy, SYSTEM, Setup, Tenant, client, name, text, try_kubectl};
-use crate::support::{Process, block_on, wait_for};
+use crate::support::browser::{HTTP, send};
+use crate::support::cluster::{Forward, PacedCopy, SYSTEM, Setup, Tenant, name, text, try_kubectl};
 
 #[test]
 fn the_operator_cannot_reach_a_secret_other_than_its_own() {
@@ -57,17 +57,17 @@ fn a_token_is_good_only_for_its_own_pods_attempt_and_only_while_that_lasts() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
     let copy = PacedCopy::new(&tenant);
     copy.start();
-    let worker = tenant.live_pods().remove(0);
+    let worker = tenant.core("pods").remove(0);
     tenant.apply(sql_job("other", "SELECT 1"));
     tenant.reaches("other", "Completed");
     let other = tenant.core("pods").into_iter().find(|pod| name(pod) != name(&worker)).unwrap();
 
-    let api = WorkerApi::forward();
+    let api = Forward::api();
     let (token, others_token) = (token_of(&tenant, &worker), token_of(&tenant, &other));
-    let (code, assignment) = api.post("claim", &token, Value::Null);
+    let (code, assignment) = post(&api, "claim", &token, Value::Null);
     assert_eq!(code, 200);
     let attempt = format!("attempts/{}", assignment["attempt"]);
-    let refused = |token: &str| [401, 403, 410].contains(&api.post(&attempt, token, json!("heartbeat")).0);
+    let refused = |token: &str| [401, 403, 410].contains(&post(&api, &attempt, token, json!("heartbeat")).0);
     assert!(!refused(&token));
     assert!(refused(&others_token));
     assert!(refused(tenant.kubectl("create token default").trim()));
@@ -87,26 +87,7 @@ fn token_of(tenant: &Tenant, pod: &Value) -> String {
     tenant.kubectl(&format!("create token default --audience {audience} {bound}")).trim().into()
 }
 
-struct WorkerApi {
-    address: String,
-    _forwarding: Process,
-}
-
-impl WorkerApi {
-    fn forward() -> WorkerApi {
-        let arguments = ["-n", SYSTEM, "port-forward", "--address=127.0.0.1", "service/tranche", ":443"];
-        let forwarding = Process::start(client("kubectl").args(arguments));
-        let address = wait_for("a forwarded port", || Some(forwarding.stdout().split(' ').nth(2)?.to_owned()));
-        WorkerApi { address, _forwarding: forwarding }
-    }
-
-    fn post(&self, path: &str, token: &str, body: Value) -> (u16, Value) {
-        let url = format!("https://{}/v1/{path}", self.address);
-        block_on(async {
-            // The certificate names the Service, not the forwarded port.
-            let http = reqwest::Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).build().unwrap();
-            let response = http.post(url).bearer_auth(token).json(&body).send().await.unwrap();
-            (response.status().as_u16(), response.json().await.unwrap_or_default())
-        })
-    }
+fn post(api: &Forward, path: &str, token: &str, body: Value) -> (u16, Value) {
+    let (code, answer) = send(HTTP.post(api.url(&format!("/v1/{path}"))).bearer_auth(token).json(&body));
+    (code, serde_json::from_str(&answer).unwrap_or_default())
 }

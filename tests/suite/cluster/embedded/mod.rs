@@ -5,10 +5,12 @@ mod bad_input;
 mod control;
 mod crashes;
 mod headers;
+mod incident;
 mod installation;
 mod own_code;
 mod pending;
 mod schedules;
+mod tenancy;
 #[cfg(feature = "kafka")]
 mod topics;
 mod volumes;

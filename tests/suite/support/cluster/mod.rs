@@ -4,6 +4,7 @@
 //! It acts through `kubectl` and `helm`, as a user would, and polls through the API, which costs far less.
 
 mod copy;
+mod forward;
 mod node;
 mod operator;
 mod tenant;
@@ -13,6 +14,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 pub use copy::PacedCopy;
+pub use forward::Forward;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 pub use node::{BUSYBOX, busybox, signal};
 pub use operator::{IMAGE, Operator, SYSTEM, Setup, load_asset_image, load_binary, load_image};

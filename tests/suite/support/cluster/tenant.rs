@@ -1,11 +1,13 @@
 //! One test's part of the cluster: a restricted namespace, and a PostgreSQL database in the Secret `shop-db`.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 
 use super::operator::Turn;
 use super::{
-    KUBECONFIG, Operator, Setup, create_restricted_namespace, get, is_live, kubectl, kubectl_with, list, name, text,
-    try_kubectl,
+    KUBECONFIG, Operator, Setup, client, create_restricted_namespace, get, is_live, kubectl, kubectl_with, list, name,
+    text, try_kubectl,
 };
 use crate::support::{Database, Kind, Outcome, Process, Session, service, wait_for, wait_until};
 
@@ -59,11 +61,16 @@ impl Tenant {
         try_kubectl(&format!("-n {} {arguments}", self.namespace))
     }
 
-    /// Runs `tranche` in this namespace, with arguments that have no spaces in them.
+    /// `tranche` in this namespace, with arguments that have no spaces in them.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = client(env!("CARGO_BIN_EXE_tranche"));
+        command.args(arguments.split_whitespace()).args(["-n", &self.namespace]);
+        command
+    }
+
     #[track_caller]
     pub fn tranche(&self, arguments: &str) -> Outcome {
-        let mut command = super::client(env!("CARGO_BIN_EXE_tranche"));
-        Process::start(command.args(arguments.split_whitespace()).args(["-n", &self.namespace])).wait()
+        Process::start(&mut self.command(arguments)).wait()
     }
 
     /// Applies YAML text or a JSON value.
