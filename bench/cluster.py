@@ -61,10 +61,10 @@ class Bench:
     operator: Operator
 
     def seconds_to_complete(self, path: str, resources: list[Object]) -> float:
-        began = time.perf_counter()
+        changes, began = self.api.watch(path), time.perf_counter()
         for resource in resources:
             self.api.create(path, resource)
-        for _ in until_complete(self.api.watch(path), map(name_of, resources)):
+        for _ in until_complete(changes, map(name_of, resources)):
             pass
         return time.perf_counter() - began
 
@@ -121,12 +121,12 @@ class Bench:
 
         chain = [f"step{n}" for n in range(5)]
         steps = [step(name, 0) for name in chain] + [step(name, 3, after=chain[-1:]) for name in ("left", "right")]
-        jobs = self.api.watch(JOBS)
+        jobs, runs = self.api.watch(JOBS), self.api.watch(BATCH_JOBS)
         self.api.create(BATCH_JOBS, batch_job("flow", steps))
         seen: dict[str, float] = {}
         while len(seen) < len(steps):
             seen.setdefault(next(jobs)["metadata"]["labels"]["tranche.dev/step"], time.time())
-        for _ in until_complete(self.api.watch(BATCH_JOBS), ["flow"]):
+        for _ in until_complete(runs, ["flow"]):
             pass
         ends = self.shop.sql("SELECT extract(epoch FROM ended) FROM marks WHERE step LIKE 'step%' ORDER BY step")
         gaps = [seen[following] - float(end) for following, end in zip([*chain[1:], "right"], ends.split())]
@@ -139,10 +139,10 @@ class Bench:
     def many_partitions(self, count: int) -> float:
         """Returns the partitions a second."""
         self.prepare_copy(count)
-        began = time.perf_counter()
+        changes, began = self.api.watch(BATCH_JOBS), time.perf_counter()
         self.api.create(BATCH_JOBS, copy_job(range={"column": "id", "gridSize": count}, reusePods=True))
         samples, largest = [], 0
-        for job in until_complete(self.api.watch(BATCH_JOBS), ["copy"]):
+        for job in until_complete(changes, ["copy"]):
             largest = max(largest, len(json.dumps(job["status"], separators=(",", ":"))))
             if completed := int(job["status"].get("progress", "0/").split("/")[0]):
                 samples.append((completed, self.operator.cpu_seconds()))
@@ -167,10 +167,11 @@ class Bench:
             before = self.operator.cpu_seconds()
             self.seconds_to_complete(BATCH_JOBS, [batch_job(f"run-{n}", steps) for n in range(first, first + fifth)])
             costs.append((self.operator.cpu_seconds() - before) / fifth * 1000)
+        changes = self.api.watch(BATCH_JOBS)
         for n in range(fifth):
             self.api.create(BATCH_JOBS, batch_job(f"yearly-{n}", steps, schedule="0 3 1 7 *"))
         waiting = {f"yearly-{n}" for n in range(fifth)}
-        for job in self.api.watch(BATCH_JOBS):
+        for job in changes:
             if "phase" in job["status"]:
                 waiting.discard(name_of(job))
             if not waiting:

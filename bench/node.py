@@ -64,8 +64,16 @@ class Api:
         self.open(path, "POST", body).read()
 
     def watch(self, path: str) -> Iterator[Object]:
-        """The objects that there are, and then each as it changes. The watch begins with the call."""
-        return (json.loads(line)["object"] for line in self.open(f"{path}?watch=1"))
+        """Each object as it changes after this call. The request is sent when the first is asked for."""
+        version = self.get(f"{path}?limit=1")["metadata"]["resourceVersion"]
+
+        def changes() -> Iterator[Object]:
+            for event in map(json.loads, self.open(f"{path}?watch=1&resourceVersion={version}")):
+                if event["type"] == "ERROR":
+                    raise SystemExit(f"the watch failed: {event['object']['message']}")
+                yield event["object"]
+
+        return changes()
 
     def clear(self) -> None:
         """Deletes all work, and waits until its pods are gone."""

@@ -105,7 +105,10 @@ async fn is_history(
     }
     let Some(id) = instance_id else { return Ok(true) };
     let Some(stored) = controller.operator.coordinator.repository().run_load(id).await? else { return Ok(true) };
-    Ok(stored.is_purged || (last.phase == Some(Phase::Completed) && job.uid() != Some(stored.run.owner.uid)))
+    // A restored repository gives the ids that it has lost to other jobs.
+    let has_moved_on = last.start_time != Some(stored.run.execution.started) && !job.spec.abandon;
+    let is_anothers = job.uid() != Some(stored.run.owner.uid);
+    Ok(stored.is_purged || (is_anothers && (last.phase == Some(Phase::Completed) || has_moved_on)))
 }
 
 fn wish(job: &BatchJob, source: Source<'_>, hold: Option<Hold>) -> Wish {

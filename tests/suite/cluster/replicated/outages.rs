@@ -1,10 +1,12 @@
 //! The operator or its repository goes away. Workers must not even notice.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::cluster::{names, sql_job};
 use crate::support::cluster::{PacedCopy, Setup, Tenant, name, signal};
-use crate::support::wait_until;
+use crate::support::{output_of, wait_until};
 
 /// Runs a copy through an outage that is longer than `workers.silence`, with no attempt to spare.
 fn copy_through(tenant: &Tenant, begin: impl FnOnce(), end: impl FnOnce()) {
@@ -60,4 +62,32 @@ fn another_replica_takes_over_from_a_frozen_leader_which_does_no_harm_when_it_th
     tenant.assert_recorded(operator.repository(), "copy", &status);
     operator.wait_until_ready();
     assert_ne!(name(&operator.leader()), name(&frozen));
+}
+
+/// C6
+#[test]
+fn a_restored_repository_runs_no_finished_batch_job_again_even_when_it_reuses_their_ids() {
+    let Some(tenant) = Tenant::alone_with(Setup::Replicated) else { return };
+    let (operator, backup) = (tenant.operator(), tempfile::NamedTempFile::new().unwrap());
+    let url = &operator.repository().url;
+    output_of(Command::new("pg_dump").args([url, "--clean", "--file"]).arg(backup.path()));
+    let forgotten = [("paid", "SELECT 1", "Completed"), ("refused", "INSERT INTO marks VALUES (1)", "Failed")];
+    let statuses = forgotten.map(|(job, statement, phase)| {
+        tenant.apply(sql_job(job, statement));
+        tenant.reaches(job, phase)
+    });
+
+    operator.stop();
+    output_of(Command::new("psql").args([url, "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file"]).arg(backup.path()));
+    tenant.shop.execute("CREATE TABLE marks (mark int)");
+    operator.start();
+    for ((job, _, phase), before) in forgotten.into_iter().zip(statuses) {
+        let mut heir = sql_job(&format!("heir-of-{job}"), "SELECT 1");
+        heir["spec"]["steps"] = json!([{"name": "nothing", "check": {"rule": "true"}}]);
+        tenant.apply(&heir);
+        assert_eq!(tenant.reaches(name(&heir), "Completed")["instanceId"], before["instanceId"]);
+        tenant.patch(job, json!({"podTemplate": {"metadata": {"labels": {"edited": "later"}}}}));
+        assert_eq!(tenant.reaches(job, phase)["endTime"], before["endTime"]);
+    }
+    assert_eq!(tenant.shop.count("marks"), 0);
 }
