@@ -108,7 +108,7 @@ impl Planner<'_> {
         state.partitioner = Slot::default();
         state.plan = Some(PlanSummary {
             total: partitions.len() as u32,
-            hash: digest(json!(partitions).to_string(), 32),
+            hash: plan_hash(&partitions),
             partitioner: partitioner_kind(step),
             source: plan_source(step),
             topic_ends: super::offsets::ends_of(&partitions),
@@ -184,6 +184,11 @@ fn pure_plan(step: &Step) -> Option<Result<Vec<Partition>, String>> {
 
 fn partitioner_kind(step: &Step) -> Option<String> {
     json!(step.partition.as_ref()?.by).as_object()?.keys().next().cloned()
+}
+
+/// One partition at a time: as one JSON tree, a large plan would take many times the memory of its text.
+fn plan_hash(partitions: &[Partition]) -> String {
+    digest(partitions.iter().map(|partition| json!(partition).to_string()).collect::<String>(), 32)
 }
 
 fn plan_source(step: &Step) -> String {

@@ -78,8 +78,9 @@ pub(super) fn time(time: Timestamp) -> Value {
     TimeZone::UTC.to_datetime(time).into()
 }
 
+/// NULL, which the column then refuses, for a document that JSON cannot hold.
 pub(super) fn json(document: &impl Serialize) -> Value {
-    serde_json::json!(document).to_string().into()
+    serde_json::to_string(document).ok().into()
 }
 
 /// Text from outside, cut to `limit` bytes. PostgreSQL cannot store a NUL.
