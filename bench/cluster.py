@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from statistics import median
 
 from harness import Database, print_header, print_row, scratch_database
-from node import BATCH_JOBS, JOBS, Api, Object, Operator, default_install, enter_new_cluster
+from node import (
+    BATCH_JOBS,
+    JOBS,
+    Api,
+    Object,
+    Operator,
+    default_install,
+    enter_new_cluster,
+)
 
 ROWS_PER_PARTITION = 10
 IDLE_SECONDS = 15
@@ -182,13 +190,17 @@ class Bench:
         writes, cpu = self.api_writes() - writes, self.operator.cpu_seconds() - cpu
         figure = f"{costs[0]:.1f} ms, {costs[-1]:.1f} ms"
         print_row(f"Operator CPU for a run: first {fifth}, last {fifth}", figure, "no growth")
-        print_row(f"Its peak memory, with {count:,} BatchJobs", f"{self.operator.peak_megabytes():.0f} MB", "under 100 MB")
+        print_row(
+            f"Its peak memory, with {count:,} BatchJobs", f"{self.operator.peak_megabytes():.0f} MB", "under 100 MB"
+        )
         print_row(f"Its API writes in {IDLE_SECONDS} idle seconds", f"{writes}, at {cpu / IDLE_SECONDS:.1%} CPU", "0")
 
     def api_writes(self) -> int:
         """By anyone, to the kinds that the operator writes. With the default repository it keeps no Lease."""
         kinds = "batchjobs|jobs|pods|events|secrets|tokenreviews"
-        counter = rf'apiserver_request_total{{.*resource="(?:{kinds})".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*}} (\S+)'
+        counter = (
+            rf'apiserver_request_total{{.*resource="(?:{kinds})".*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*}} (\S+)'
+        )
         return round(sum(map(float, re.findall(counter, self.api.open("/metrics").read().decode()))))
 
 
@@ -201,7 +213,9 @@ def main() -> None:
     options = parser.parse_args()
     enter_new_cluster()
     with default_install() as api, scratch_database("postgres") as shop:
-        api.create("/api/v1/namespaces/default/secrets", {"metadata": {"name": "shop-db"}, "stringData": {"url": shop.url}})
+        api.create(
+            "/api/v1/namespaces/default/secrets", {"metadata": {"name": "shop-db"}, "stringData": {"url": shop.url}}
+        )
         bench = Bench(api, shop, Operator(api))
         print_header("Measure", "Result", "Target")
         bench.eight_partitions(options.rounds)

@@ -109,7 +109,9 @@ class Operator:
     def __init__(self, api: Api) -> None:
         [pod] = api.get(f"/api/v1/namespaces/{SYSTEM}/pods")["items"]
         container = pod["status"]["containerStatuses"][0]["containerID"].split("://")[1]
-        found = subprocess.run(f"grep -ls {container} /proc/[0-9]*/cgroup", shell=True, capture_output=True, check=False)
+        found = subprocess.run(
+            f"grep -ls {container} /proc/[0-9]*/cgroup", shell=True, capture_output=True, check=False
+        )
         self.process = Path(found.stdout.decode().strip()).parent
 
     def cpu_seconds(self) -> float:
