@@ -66,12 +66,12 @@ impl Repository {
         self.fetch_query(&query).await?.into_iter().map(listed).collect()
     }
 
-    /// Whether any instance of the job exists, or has started `step`.
+    /// Whether any instance of the job exists, or has started `step`. One that was purged may have had any step.
     pub async fn job_has_run(&self, job_name: &str, step: Option<&str>) -> Result<bool> {
         let mut query = Query::with_arguments("SELECT 1 FROM tranche_run r WHERE job_name = ?", &[job_name.into()]);
         if let Some(step) = step {
-            query.push(" AND EXISTS (SELECT 1 FROM tranche_attempt a WHERE a.job_instance_id = r.job_instance_id");
-            query.push(" AND a.step = ").bind(step.into()).push(")");
+            query.push(" AND (purged = 1 OR EXISTS (SELECT 1 FROM tranche_attempt a WHERE a.step = ");
+            query.bind(step.into()).push(" AND a.job_instance_id = r.job_instance_id))");
         }
         Ok(!self.fetch_query(query.push(" LIMIT 1")).await?.is_empty())
     }

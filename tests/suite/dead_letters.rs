@@ -165,6 +165,18 @@ fn a_replay_stops_when_its_repository_has_forgotten_what_it_committed() {
     copy::assert_written_once(&database, 6);
 }
 
+#[test]
+fn letters_from_a_file_are_replayed_into_a_file_but_for_those_that_were_never_parsed() {
+    let workspace = copy::workspace(&Database::sqlite());
+    workspace.write("in.csv", "id,amount\n1,5\n2,-6\n3,x\n4,-8\n");
+    let reader = "file: {path: in.csv, columns: [{name: id, type: long}, {name: amount, type: decimal}]}";
+    let job = skipping().reader(reader).processors(&["validate: {rule: amount > 0}"]);
+    workspace.run(&job.writers(&["file: {path: good.csv}"]).manifest()).exits(0);
+    workspace.run(&mending(replay("")).with("size: 1").writers(&["file: {path: mended.csv}"]).manifest()).exits(0);
+    assert_eq!(Vec::from_iter(workspace.read("mended.csv").lines()), ["id,amount", "2,6", "4,8"]);
+    assert_eq!(states_of_copy(&workspace), [1, 0, 2, 0]);
+}
+
 fn replayed_values_keep_their_types(database: &Database) {
     database.execute(
         r#"CREATE TABLE source (id int, a numeric, b timestamptz, c bytea, d int[], e jsonb, f float8, g uuid, h interval, i bool);

@@ -9,6 +9,7 @@ mod incident;
 mod installation;
 mod own_code;
 mod pending;
+mod replays;
 mod schedules;
 mod tenancy;
 #[cfg(feature = "kafka")]
