@@ -25,18 +25,20 @@ class Case:
     concurrency: int
     rate_limit: int | None = None
     partitions: int = 1
+    parallelism: int = 4
 
     @property
     def allowed(self) -> float:
-        return min(self.partitions * self.concurrency / LATENCY, self.rate_limit or float("inf"))
+        return min(min(self.partitions, self.parallelism) * self.concurrency / LATENCY, self.rate_limit or float("inf"))
 
 
 CASES = [
     Case("writer", 64),
     Case("processor", 64),
     Case("writer", 50, partitions=4),
-    Case("writer", 50, rate_limit=100),
     Case("writer", 50, rate_limit=200, partitions=4),
+    # The last partition runs alone, and must take over the whole rate.
+    Case("writer", 50, rate_limit=200, partitions=3, parallelism=2),
 ]
 
 
@@ -50,7 +52,7 @@ def manifest(case: Case, port: int) -> str:
         "processors": [] if is_writer else [call],
         "writers": [call if is_writer else {"table": {"connection": "db", "name": "target"}}],
     }
-    partition = {"range": {"column": "id", "gridSize": case.partitions}}
+    partition = {"range": {"column": "id", "gridSize": case.partitions}, "parallelism": case.parallelism}
     spec = {
         "connections": [{"name": "db", "url": "sqlite:data.db"}],
         "steps": [{"name": "call", "partition": partition, "chunk": chunk}],
@@ -86,7 +88,7 @@ async def arrivals(case: Case, items: int, folder: Path) -> list[float]:
 
 
 def main() -> None:
-    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 8
+    seconds = float(sys.argv[1]) if len(sys.argv) > 1 else 10
     print_header("Call", "Partitions", "concurrency", "rateLimit", "Calls/s", "Of allowed", "Busiest second")
     missed = []
     for case in CASES:
@@ -95,7 +97,8 @@ def main() -> None:
         rate = len(times) / (times[-1] + LATENCY - times[0])
         busiest = max(bisect_left(times, start + 1) - index for index, start in enumerate(times))
         share, limit = f"{rate / case.allowed:.0%}", case.rate_limit or "none"
-        print_row(case.role, case.partitions, case.concurrency, limit, f"{rate:.0f}", share, busiest)
+        partitions = f"{case.partitions}, {min(case.partitions, case.parallelism)} at once"
+        print_row(case.role, partitions, case.concurrency, limit, f"{rate:.0f}", share, busiest)
         if rate < 0.9 * case.allowed or (case.rate_limit and busiest > 1.1 * case.rate_limit):
             missed.append(case)
     if missed:
