@@ -22,7 +22,7 @@ MANIFEST = """apiVersion: tranche.dev/v1alpha1
 kind: BatchJob
 metadata: {name: job-0}
 spec:
-  parameters: [{name: n, type: long}]
+  parameters: [{name: day, type: long}]
   steps: [{name: done, end: {}}]
 """
 
@@ -81,7 +81,7 @@ def timed(commands: Sequence[Sequence[str | Path]], is_right: Callable[[str], bo
 
 def compare(name: str, url: str, manifest: Path, grow: Callable[[], None], options: argparse.Namespace) -> bool:
     def start(n: int) -> list[str | Path]:
-        return [TRANCHE, "run", manifest, "--repository", url, "-p", f"n={n}", "-o", "json"]
+        return [TRANCHE, "run", manifest, "--repository", url, "-p", f"day={n}", "-o", "json"]
 
     def has_run(output: str) -> bool:
         status = json.loads(output)
