@@ -23,7 +23,7 @@ const RULES: &[(&str, &str, &str)] = &[
     ("spec/connections/[]", "has(self.url) != has(self.urlFrom)", "a connection needs either url or urlFrom"),
 ];
 
-/// The schema as the types give it, which `validate` holds manifests against.
+/// The schema as the types give it.
 pub(super) static SCHEMA: LazyLock<Json> = LazyLock::new(|| json!(BatchJob::crd()).pointer(ROOT).cloned().into());
 
 pub fn crd() -> Json {

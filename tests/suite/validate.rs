@@ -121,3 +121,31 @@ fn run_refuses_wrong_arguments_before_it_starts() {
     run(&["-p", "until=tomorrow"]).exits(2).says("parameter \"until\"");
     run(&["--connection", "other=sqlite:x"]).exits(2).says("unknown connection \"other\"");
 }
+
+#[test]
+fn manifests_are_held_to_the_same_schema_as_in_the_crd() {
+    fn compare(ours: &serde_json::Value, theirs: &serde_json::Value, path: &str) {
+        for keyword in ["minimum", "maximum", "minItems", "maxItems", "minLength", "maxLength"] {
+            assert_eq!(ours[keyword].as_f64(), theirs[keyword].as_f64(), "{keyword} of {path}");
+        }
+        let described = |schema: &serde_json::Value| {
+            let mut required =
+                Vec::from_iter(schema["required"].as_array().into_iter().flatten().map(|it| it.to_string()));
+            required.sort();
+            let fields = Vec::from_iter(schema["properties"].as_object().into_iter().flat_map(|it| it.keys().cloned()));
+            (["type", "pattern", "enum"].map(|keyword| schema[keyword].clone()), required, fields)
+        };
+        assert_eq!(described(ours), described(theirs), "{path}");
+        let has_choices = theirs["x-kubernetes-validations"].to_string().contains("needs exactly one of");
+        assert_eq!(ours["oneOf"][0]["required"].is_array(), has_choices, "{path}");
+        for (name, field) in theirs["properties"].as_object().into_iter().flatten() {
+            compare(&ours["properties"][name], field, &format!("{path}.{name}"));
+        }
+        if let Some(items) = theirs.get("items") {
+            compare(&ours["items"], items, &format!("{path}[]"));
+        }
+    }
+    let crd = tranche::api::crd();
+    let spec = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+    compare(&tranche::api::validate::SPEC_SCHEMA, spec, "spec");
+}

@@ -12,12 +12,14 @@ mod job;
 mod kafka;
 mod own_code;
 mod schedule;
+mod schema;
 mod shape;
 mod step;
 
 use std::fmt;
 
 pub use job::spec;
+pub use schema::SPEC_SCHEMA;
 pub use shape::document;
 
 #[derive(Clone, Debug, PartialEq)]

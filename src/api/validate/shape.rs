@@ -5,13 +5,8 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::{Mistake, Path, unknown};
-use crate::api::{
-    BatchJob, NAME_PATTERN, VARIABLE_PATTERN,
-    crd::{SCHEMA, choices},
-    duration,
-    schedule::TIME_OF_DAY_PATTERN,
-};
+use super::{Mistake, Path, SPEC_SCHEMA, unknown};
+use crate::api::{BatchJob, NAME_PATTERN, VARIABLE_PATTERN, crd::choices, duration, schedule::TIME_OF_DAY_PATTERN};
 
 /// The BatchJob, if enough of `document` is right to read it, and what is wrong with its shape.
 pub fn document(document: &Json) -> (Option<BatchJob>, Vec<Mistake>) {
@@ -32,7 +27,7 @@ pub fn document(document: &Json) -> (Option<BatchJob>, Vec<Mistake>) {
             refuse(root.field(field), unknown("field", field, known));
         }
     }
-    check(&SCHEMA["properties"]["spec"], &document["spec"], &Path::spec(), &mut refuse);
+    check(&SPEC_SCHEMA, &document["spec"], &Path::spec(), &mut refuse);
 
     let job = BatchJob::deserialize(without_nulls(document.clone()));
     if let (Err(error), true) = (&job, mistakes.is_empty()) {
