@@ -28,6 +28,9 @@ pub fn parse<T: Send>(
         return Err(ExprError::new(format!("the expression has {} bytes, and the limit is {MAX_BYTES}", text.len())));
     }
     let tokens = tokens(text)?;
+    if nesting(&tokens) > MAX_DEPTH {
+        return Err(too_deep());
+    }
     let run = || {
         let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(MAX_DEPTH + 1);
         let mut parser = parser.with_tokens_with_locations(tokens);
@@ -42,6 +45,19 @@ pub fn parse<T: Send>(
         let thread = thread.map_err(|error| ExprError::new(format!("cannot start the parser: {error}")))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// Past its own limit, sqlparser takes a `CASE` or a `NOT` for a column, and then reports a syntax error.
+fn nesting(tokens: &[TokenWithSpan]) -> usize {
+    let (mut open, mut negations, mut deepest) = (0_usize, 0, 0);
+    for token in tokens.iter().map(|it| &it.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
+        let keyword = if let Token::Word(word) = token { word.keyword } else { Keyword::NoKeyword };
+        open += usize::from(*token == Token::LParen || keyword == Keyword::CASE);
+        open = open.saturating_sub(usize::from(*token == Token::RParen || keyword == Keyword::END));
+        negations = if keyword == Keyword::NOT { negations + 1 } else { 0 };
+        deepest = deepest.max(open + negations);
+    }
+    deepest
 }
 
 pub fn too_deep() -> ExprError {

@@ -194,6 +194,7 @@ fn the_deepest_expression_fits_a_small_stack_and_a_deeper_one_is_refused() {
         ("(", "id", ")"),
         ("abs(", "id", ")"),
         ("- ", "id", ""),
+        ("NOT ", "id = 5", ""),
         ("", "id", "::int"),
         ("", "id", " IS NOT NULL"),
         ("", "true", " NOT IN (id = 5)"),
