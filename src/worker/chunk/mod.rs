@@ -121,7 +121,7 @@ async fn pump(
         if batch.page.last {
             return Ok(());
         }
-        sizer.observe(batch.page.rows.len(), began.elapsed().max(batch.processing_time));
+        sizer.observe(batch.page.rows.len(), batch.processing_time, began.elapsed());
     }
 }
 

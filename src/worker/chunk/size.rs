@@ -19,8 +19,9 @@ const MAX_ROWS: usize = 10_000;
 const MAX_GROWTH: usize = 4;
 /// How long a chunk should take, and so about how long it holds its locks and delays a stop.
 const TARGET_TIME: Duration = Duration::from_millis(500);
-/// The same for a step that starts a program for each chunk, so that starting it is a small part of the time.
-const EXEC_TARGET_TIME: Duration = Duration::from_secs(5);
+/// The same for processing that starts a program for each chunk, so that even a slow start is a small part of it.
+/// Processing holds no locks, and a stop does not wait for it.
+const EXEC_TARGET_TIME: Duration = Duration::from_secs(60);
 
 /// How many chunks share those bytes. `tranche run` has many partitions in one process.
 static SHARES: AtomicUsize = AtomicUsize::new(0);
@@ -30,14 +31,14 @@ pub struct Sizer {
     chunks_in_flight: usize,
     /// What `rows` is rounded up to a multiple of.
     wave: usize,
-    /// None if the step gives a `size`.
-    target: Option<Duration>,
+    /// For processing and for writing. None if the step gives a `size`.
+    targets: Option<[Duration; 2]>,
 }
 
 impl Sizer {
     pub fn new(step: &ChunkStep, chunks_in_flight: usize) -> Self {
-        let target = if step.execs().next().is_some() { EXEC_TARGET_TIME } else { TARGET_TIME };
-        let target = step.timeout.map_or(target, |timeout| target.min(timeout.0 / 4));
+        let processing = if step.execs().next().is_some() { EXEC_TARGET_TIME } else { TARGET_TIME };
+        let in_time = |target: Duration| step.timeout.map_or(target, |timeout| target.min(timeout.0 / 4));
         // The sink waits for all of a chunk's calls, so a last wave that is not full would leave slots idle.
         let mut in_sink = step.writers.iter().skip(step.leading_calls().count());
         let has_waves = step.size.is_none() && in_sink.any(|writer| writer.target.call().is_some());
@@ -46,7 +47,7 @@ impl Sizer {
             wave: step.concurrency.filter(|_| has_waves).unwrap_or(1).max(1) as usize,
             rows: step.size.map_or(FIRST_ROWS, |size| size.max(1) as usize).into(),
             chunks_in_flight,
-            target: step.size.is_none().then_some(target),
+            targets: step.size.is_none().then_some([processing, TARGET_TIME].map(in_time)),
         }
     }
 
@@ -55,10 +56,11 @@ impl Sizer {
         Limit { rows: self.rows.load(Relaxed).next_multiple_of(self.wave), bytes }
     }
 
-    /// Learns from how long a chunk of `rows` took in its slowest stage.
-    pub fn observe(&self, rows: usize, took: Duration) {
-        let Some(target) = self.target.filter(|_| rows > 0) else { return };
-        let fitting = (rows as f64 * target.div_duration_f64(took)) as usize;
+    /// Learns from how long a chunk of `rows` took.
+    pub fn observe(&self, rows: usize, processing: Duration, writing: Duration) {
+        let Some([for_processing, for_writing]) = self.targets.filter(|_| rows > 0) else { return };
+        let room = for_processing.div_duration_f64(processing).min(for_writing.div_duration_f64(writing));
+        let fitting = (rows as f64 * room) as usize;
         let most = self.rows.load(Relaxed).max(rows * MAX_GROWTH);
         self.rows.store(fitting.min(most).clamp(MIN_ROWS, MAX_ROWS), Relaxed);
     }
@@ -74,11 +76,13 @@ impl Drop for Sizer {
 mod tests {
     use super::*;
 
-    fn sizes(time_for_a_row: Duration) -> Vec<usize> {
-        let sizer = Sizer { rows: FIRST_ROWS.into(), chunks_in_flight: 0, wave: 1, target: Some(TARGET_TIME) };
+    /// For a program that takes ten seconds to start.
+    fn sizes(time_to_write_a_row: Duration) -> Vec<usize> {
+        let targets = Some([EXEC_TARGET_TIME, TARGET_TIME]);
+        let sizer = Sizer { rows: FIRST_ROWS.into(), chunks_in_flight: 0, wave: 1, targets };
         let next = |_| {
             let rows = sizer.limit().rows;
-            sizer.observe(rows, time_for_a_row * rows as u32);
+            sizer.observe(rows, Duration::from_secs(10), time_to_write_a_row * rows as u32);
             rows
         };
         (0..5).map(next).collect()
