@@ -2,7 +2,11 @@
 
 from html import escape
 
-SERIES = {"peer": ("Spring Batch", "#9aa3ad"), "database": ("The database alone", "#e0a030"), "tranche": ("Tranche", "#2767c9")}
+SERIES = {
+    "peer": ("Spring Batch", "#9aa3ad"),
+    "database": ("The database alone", "#e0a030"),
+    "tranche": ("Tranche", "#2767c9"),
+}
 LEFT, BAR_WIDTH, BAR_HEIGHT, GAP = 310, 420, 12, 12
 
 
@@ -18,7 +22,9 @@ def draw(times: dict[str, dict[str, float]]) -> str:
         shapes.append(f'<text x="{LEFT - 8}" y="{middle}" text-anchor="end">{escape(title)}</text>')
         for name in filter(seconds.__contains__, reversed(SERIES)):
             width = round(BAR_WIDTH * seconds[name] / max(seconds.values()))
-            shapes.append(f'<rect x="{LEFT}" y="{y}" width="{width}" height="{BAR_HEIGHT - 1}" fill="{SERIES[name][1]}"/>')
+            shapes.append(
+                f'<rect x="{LEFT}" y="{y}" width="{width}" height="{BAR_HEIGHT - 1}" fill="{SERIES[name][1]}"/>'
+            )
             shapes.append(f'<text x="{LEFT + width + 4}" y="{y + 10}" font-size="10">{seconds[name]:.2f} s</text>')
             y += BAR_HEIGHT
         y += GAP

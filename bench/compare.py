@@ -25,7 +25,9 @@ ENOUGH_SECONDS = 30
 
 def jdbc_url(database: Database) -> str:
     at, (driver, options) = database.server, DRIVERS[database.kind]
-    return f"jdbc:{driver}://{at.hostname}:{at.port}/{database.name}?user={at.username}&password={at.password}&{options}"
+    return (
+        f"jdbc:{driver}://{at.hostname}:{at.port}/{database.name}?user={at.username}&password={at.password}&{options}"
+    )
 
 
 @cache
@@ -87,7 +89,12 @@ def tune(title: str, workload: Workload, data: Data) -> None:
     """Times the peer on either side of its settings."""
     chunk, threads = workload.peer_chunk, workload.peer_threads
     others = [(chunk, count) for count in (1, 4) if threads > 1]
-    for workload.peer_chunk, workload.peer_threads in [(chunk, threads), (chunk // 4, threads), (chunk * 4, threads), *others]:
+    for workload.peer_chunk, workload.peer_threads in [
+        (chunk, threads),
+        (chunk // 4, threads),
+        (chunk * 4, threads),
+        *others,
+    ]:
         workload.reset()
         print_row(title, workload.peer_chunk, workload.peer_threads, f"{run_peer(workload, data).wall:.2f}")
 
@@ -110,7 +117,11 @@ def main() -> None:
         peer = ["Spring Batch, s", "Less start-up, s", "CPU, s", "MB", "Speed-up"]
         print_header("Workload", "Tranche, s", "CPU, s", "MB", *peer, "Database alone, s", "Tranche / database")
     times = {}
-    with scratch_database("postgres") as postgres, scratch_database("mysql") as mysql, tempfile.TemporaryDirectory() as folder:
+    with (
+        scratch_database("postgres") as postgres,
+        scratch_database("mysql") as mysql,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         data = Data(postgres, mysql, Path(folder), options.rows)
         for title in filter(re.compile(options.pattern).search, WORKLOADS):
             workload = WORKLOADS[title](data)

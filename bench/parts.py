@@ -21,9 +21,19 @@ PROCESSORS: dict[str, Json] = {
     "select with text functions": {"select": "order_id, md5(status || order_id) AS hash, lower(status) AS status"},
     "filter": {"filter": "amount > 0"},
     "validate": {"validate": {"rule": "amount BETWEEN 0 AND 100000"}},
-    "lookup": {"lookup": {"connection": "postgres", "query": "SELECT fee_rate FROM customers WHERE customer_id = :customer_id"}},
+    "lookup": {
+        "lookup": {"connection": "postgres", "query": "SELECT fee_rate FROM customers WHERE customer_id = :customer_id"}
+    },
     "exec (cat)": {"exec": {"command": ["cat"]}},
-    "exec (Python)": {"exec": {"command": [sys.executable, "-c", "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)"]}},
+    "exec (Python)": {
+        "exec": {
+            "command": [
+                sys.executable,
+                "-c",
+                "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)",
+            ]
+        }
+    },
 }
 
 
@@ -62,7 +72,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     rows = parser.parse_args().rows
-    with scratch_database("postgres") as postgres, scratch_database("mysql") as mysql, tempfile.TemporaryDirectory() as name:
+    with (
+        scratch_database("postgres") as postgres,
+        scratch_database("mysql") as mysql,
+        tempfile.TemporaryDirectory() as name,
+    ):
         folder = Path(name)
         jobs.create_orders(postgres, rows)
         jobs.create_customers(postgres)

@@ -1,6 +1,6 @@
 //! Finds the columns that only a processor's first answers can tell, before the writers are opened.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Batch, OTHER_BATCHES, size::Sizer, stages::Stages};
 use crate::{
@@ -25,7 +25,7 @@ pub async fn discover_columns(
     while stages.lacks_columns() && !has_ended {
         let (page, began) = (attempt.in_time("reading", reader.read(sizer.limit())).await?, Instant::now());
         let batch = stages.discover(step, page).await?;
-        sizer.observe(batch.page.rows.len(), began.elapsed());
+        sizer.observe(batch.page.rows.len(), began.elapsed(), Duration::ZERO);
         has_ended = batch.page.last;
         waiting.take_if(|waiting| waiting.len() == MAX_WAITING);
         if let Some(waiting) = &mut waiting {
