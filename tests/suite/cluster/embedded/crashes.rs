@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::support::assert_contains;
 use crate::support::cluster::{PacedCopy, Setup, Tenant, busybox, container, name, signal, text};
-use crate::support::{assert_contains, wait_for};
 
 /// K2
 #[test]
@@ -14,10 +14,10 @@ fn an_eviction_costs_no_attempt_even_if_the_worker_gets_no_time_to_report() {
     copy.step()["podTemplate"] = json!({"spec": {"terminationGracePeriodSeconds": 2}});
     copy.start();
     for frozen in [false, true] {
-        let evicted = tenant.live_pods().remove(0);
+        let evicted = tenant.worker();
         assert!(!frozen || signal(&evicted, "STOP"));
         assert!(tenant.evict(&evicted));
-        wait_for("a successor", || tenant.live_pods().into_iter().find(|pod| name(pod) != name(&evicted)));
+        tenant.successor_of(&evicted);
         copy.advances();
     }
     copy.finishes_exactly_once();
@@ -31,9 +31,9 @@ fn crashes_use_up_the_attempts_even_if_a_sidecar_keeps_the_pod_running() {
     copy.step()["attempts"] = json!({"limit": 2, "backoff": "100ms"});
     copy.step()["podTemplate"] = json!({"spec": {"containers": [busybox("proxy", &["/pause"])]}});
     copy.start();
-    let first = wait_for("a worker", || tenant.live_pods().pop());
+    let first = tenant.worker();
     assert!(signal(&first, "KILL"));
-    let second = wait_for("a successor", || tenant.live_pods().into_iter().find(|pod| name(pod) != name(&first)));
+    let second = tenant.successor_of(&first);
     copy.advances();
     assert!(signal(&second, "KILL"));
 

@@ -9,7 +9,7 @@ use crate::cluster::{names, partition_of, settle};
 use crate::support::cluster::{
     IMAGE, PacedCopy, SYSTEM, Setup, Tenant, busybox, get, kubectl, kubectl_with, load_image,
 };
-use crate::support::{Session, assert_contains, output_of, project_path, settlement, wait_until};
+use crate::support::{Session, assert_contains, output_of, project_path, settlement};
 
 const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/batchjobs.tranche.dev";
 
@@ -71,12 +71,9 @@ fn an_upgrade_and_a_rollback_in_mid_run_lose_nothing_and_change_the_crd() {
     assert_contains(&get(CRD).to_string(), "A newer batch job");
 
     // A successor that the new operator starts still gets the image that the run began with.
-    let first = tenant.live_pods().remove(0);
+    let first = tenant.worker();
     assert!(tenant.evict(&first));
-    wait_until("a successor", || {
-        tenant.live_pods().iter().any(|pod| pod["metadata"]["uid"] != first["metadata"]["uid"])
-    });
-    assert_eq!(tenant.live_pods()[0]["spec"]["containers"][0]["image"], format!("{IMAGE}:test"));
+    assert_eq!(tenant.successor_of(&first)["spec"]["containers"][0]["image"], format!("{IMAGE}:test"));
     copy.advances();
 
     operator.helm("rollback tranche");

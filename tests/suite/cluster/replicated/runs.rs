@@ -1,10 +1,10 @@
 //! Runs whose record in the repository matters as much as their result.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cluster::{names, settle, sql_job};
 use crate::support::cluster::{PacedCopy, Setup, Tenant, name, signal, text};
-use crate::support::{wait_for, wait_until};
+use crate::support::wait_until;
 
 /// K6
 #[test]
@@ -82,15 +82,14 @@ fn a_worker_frozen_inside_its_transaction_is_cut_off_and_harmless_when_it_thaws(
     // Long enough that the frozen process is still there to be thawed.
     copy.step()["podTemplate"] = json!({"spec": {"terminationGracePeriodSeconds": 150}});
     copy.start();
-    let frozen = wait_for("a worker", || tenant.live_pods().pop());
+    let frozen = tenant.worker();
     assert!(signal(&frozen, "STOP"));
-    let is_successor = |pod: &Value| name(pod) != name(&frozen);
-    wait_until("a successor", || tenant.live_pods().iter().any(is_successor));
+    tenant.successor_of(&frozen);
     copy.advances();
 
     assert!(signal(&frozen, "CONT"));
     wait_until("the thawed worker to end", || {
-        tenant.core("pods").iter().all(|pod| is_successor(pod) || text(&pod["status"]["phase"]) != "Running")
+        tenant.core("pods").iter().all(|pod| name(pod) != name(&frozen) || text(&pod["status"]["phase"]) != "Running")
     });
     let status = copy.finishes_exactly_once();
     tenant.assert_recorded(tenant.operator().repository(), "copy", &status);

@@ -144,6 +144,18 @@ impl Tenant {
         self.core("pods").into_iter().filter(is_live).collect()
     }
 
+    /// Waits for a live pod. A worker may commit before the kubelet has reported it running.
+    #[track_caller]
+    pub fn worker(&self) -> Value {
+        wait_for("a worker", || self.live_pods().pop())
+    }
+
+    /// Waits for a live pod other than `earlier`.
+    #[track_caller]
+    pub fn successor_of(&self, earlier: &Value) -> Value {
+        wait_for("a successor", || self.live_pods().into_iter().find(|pod| name(pod) != name(earlier)))
+    }
+
     /// `FROM` and `WHERE` for the step executions, `s`, of a job in this namespace, and their job executions, `e`.
     pub fn history(&self, job: &str) -> String {
         format!(
