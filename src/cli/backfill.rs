@@ -10,9 +10,9 @@ use serde_json::json;
 use super::{
     cluster::{Cluster, ClusterFlags},
     invalid,
+    output::{columns, print},
     schedule::Moment,
     start::prepare,
-    summary::columns,
 };
 use crate::{
     api::{BatchJob, Calendar, LABEL_DEFINITION, LABEL_LIMIT, Phase, Trigger, shorten},
@@ -82,7 +82,7 @@ impl Backfill {
                 resolved.parameter_texts().iter().map(|(name, text)| format!("{name}={text}")).collect();
             rows.push([time, name, action.describe(self.dry_run), values.join(" ")]);
         }
-        print!("{}", columns(["SLOT", "RUN", "ACTION", "PARAMETERS"], rows.into_iter()));
+        print(&columns(["SLOT", "RUN", "ACTION", "PARAMETERS"], rows.into_iter()))?;
         Ok(ExitCode::SUCCESS)
     }
 

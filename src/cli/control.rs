@@ -40,7 +40,7 @@ pub(super) struct Restart {
 
 #[derive(clap::Args)]
 pub(super) struct Rerun {
-    /// Run only these steps
+    /// Run only these steps [default: those that the first run was for]
     #[arg(long, value_name = "STEP,...", value_delimiter = ',')]
     steps: Vec<String>,
     /// Names the new instance, so that asking twice runs it once [default: a new id]
@@ -172,11 +172,11 @@ impl Rerun {
             None => named.clone(),
         };
         let mut run = definition.child(Trigger::Start, None);
-        let (phase, parameters) = match self.instance {
+        let (phase, parameters, only_steps) = match self.instance {
             Some(instance) => {
                 let recorded = target.recorded(&cluster, instance).await?;
                 run.spec.slot = Some(recorded.time);
-                (recorded.status.phase.unwrap_or(Phase::Pending), recorded.parameters)
+                (recorded.status.phase.unwrap_or(Phase::Pending), recorded.parameters, recorded.only_steps)
             }
             None if named.spec.is_definition() => {
                 return Ok(invalid(format!(
@@ -190,7 +190,7 @@ impl Rerun {
                     (run.spec.parameters, run.spec.pod_template) =
                         (named.spec.parameters.clone(), named.spec.pod_template.clone());
                 }
-                (phase_of(&named), whole_parameters(&cluster, &named).await?)
+                (phase_of(&named), whole_parameters(&cluster, &named).await?, named.spec.only_steps.clone())
             }
         };
         if !phase.is_finished() {
@@ -198,7 +198,7 @@ impl Rerun {
                 "that run is {phase}; let it end or abandon it, or two would write the same records"
             )));
         }
-        run.spec.only_steps = self.steps;
+        run.spec.only_steps = if self.steps.is_empty() { only_steps } else { self.steps };
         run.spec.run_id =
             Some(self.run_id.unwrap_or_else(|| format!("rerun-{}", Timestamp::now().strftime("%Y%m%dT%H%M%S%.3fZ"))));
         target.create(&cluster, (run, definition), &parameters).await

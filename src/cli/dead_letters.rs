@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::json;
 
-use super::{source::SourceFlags, summary};
+use super::{output::columns, source::SourceFlags};
 use crate::{repository::ListedLetter, server::queries::Letters};
 
 const CSV_HEADER: [&str; 12] = [
@@ -71,7 +71,7 @@ fn text(letters: &[ListedLetter], is_first: bool) -> Vec<u8> {
         let [_, instance, step, _, state, _, phase, class, position, message, ..] = &cells(letter);
         [instance, step, state, phase, class, position, message].map(String::clone)
     });
-    let table = summary::columns(["INSTANCE", "STEP", "STATE", "PHASE", "CLASS", "POSITION", "MESSAGE"], rows);
+    let table = columns(["INSTANCE", "STEP", "STATE", "PHASE", "CLASS", "POSITION", "MESSAGE"], rows);
     table.split_inclusive('\n').skip(usize::from(!is_first)).collect::<String>().into()
 }
 

@@ -59,7 +59,7 @@ pub(super) fn outcome(job: &BatchJob) -> Option<&BatchJobStatus> {
     let status = job.status.as_ref().filter(|status| status.observed_generation == job.metadata.generation)?;
     let is_held = match status.phase? {
         // A run that its window has stopped goes on by itself.
-        Phase::Stopped | Phase::Pending => job.spec.suspend || status.reason == "Paused",
+        Phase::Stopped | Phase::Pending => job.spec.suspend || matches!(status.reason.as_str(), "Paused" | "Invalid"),
         phase => phase.is_finished(),
     };
     is_held.then_some(status)

@@ -4,9 +4,8 @@ use indicatif::HumanCount;
 use serde_json::json;
 
 use super::{
-    output::{self, Output, print, print_json, qualified},
+    output::{self, Output, columns, print, print_json, qualified},
     source::SourceFlags,
-    summary::columns,
 };
 use crate::{
     api::{Phase, abridge, rough_duration},

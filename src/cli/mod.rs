@@ -159,7 +159,7 @@ impl Command {
             Self::Completion { shell } => output::print(&invocation::completion_script(shell))?,
             Self::Schema { markdown: false } => output::print_json(&api::json_schema())?,
             Self::Schema { markdown: true } => output::print(&api::field_reference())?,
-            Self::Crds => print!("{}", serde_saphyr::to_string(&api::crd())?),
+            Self::Crds => output::print(&serde_saphyr::to_string(&api::crd())?)?,
             Self::Operator(settings) => operator::run(settings, stop_on_signal()?).await?,
             Self::ReleasePods { name, namespace } => operator::release_all(&name, &namespace).await?,
             Self::CopySelf { to } => drop(std::fs::copy(std::env::current_exe()?, to)?),

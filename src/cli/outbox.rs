@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::summary::columns;
+use super::output::{columns, print};
 use crate::repository::Repository;
 
 #[derive(clap::Args)]
@@ -20,9 +20,11 @@ pub(super) struct Outbox {
 
 impl Outbox {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let repository = Repository::open(&self.repository).await?;
+        // Also before a retry, or a mistyped URL would make a new repository, with nothing amiss in it.
+        let repository = Repository::open_existing(&self.repository).await?;
         if self.retry {
-            println!("Dead notifications that will be sent again: {}", repository.outbox_revive().await?);
+            let revived = Repository::open(&self.repository).await?.outbox_revive().await?;
+            println!("Dead notifications that will be sent again: {revived}");
             return Ok(ExitCode::SUCCESS);
         }
         let rows = repository.outbox_list_undelivered(self.limit).await?;
@@ -35,7 +37,7 @@ impl Outbox {
             let run = format!("{}/{run}", row.namespace);
             [time, row.channel, event, run, row.state, row.attempts.to_string(), row.last_error.unwrap_or_default()]
         });
-        print!("{}", columns(["TIME", "CHANNEL", "EVENT", "BATCHJOB", "STATE", "ATTEMPTS", "ERROR"], cells));
+        print(&columns(["TIME", "CHANNEL", "EVENT", "BATCHJOB", "STATE", "ATTEMPTS", "ERROR"], cells))?;
         Ok(ExitCode::SUCCESS)
     }
 }

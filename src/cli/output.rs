@@ -30,6 +30,11 @@ pub(super) fn plain(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 
+/// Like [`plain`], but it keeps its lines, and ends the last.
+pub(super) fn paragraph(text: &str) -> String {
+    text.lines().map(|line| plain(line) + "\n").collect()
+}
+
 pub(super) fn time(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
@@ -37,4 +42,22 @@ pub(super) fn time(time: Timestamp) -> String {
 /// A row's name, with its namespace where a listing has several.
 pub(super) fn qualified(namespace: &str, name: &str, is_mixed: bool) -> String {
     if is_mixed { format!("{namespace}/{name}") } else { name.to_owned() }
+}
+
+/// Rows under a header, lined up as kubectl does. Nothing if there are no rows.
+pub(super) fn columns<const WIDTH: usize>(
+    header: [&str; WIDTH],
+    rows: impl Iterator<Item = [String; WIDTH]>,
+) -> String {
+    let rows: Vec<[String; WIDTH]> =
+        std::iter::once(header.map(str::to_owned)).chain(rows.map(|row| row.map(|cell| plain(&cell)))).collect();
+    let widths: [usize; WIDTH] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
+    let line = |row: &[String; WIDTH]| {
+        // `format!` panics at a width above 65,535.
+        let padded = |(cell, width): (&String, usize)| cell.clone() + &" ".repeat(width - cell.chars().count() + 3);
+        let cells: String = row.iter().zip(widths).map(padded).collect();
+        format!("{}\n", cells.trim_end())
+    };
+    rows.iter().filter(|_| rows.len() > 1).map(line).collect()
 }

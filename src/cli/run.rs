@@ -4,7 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{exit_code, invalid, manifests, output::Output, progress::Progress, summary};
+use super::{
+    exit_code, invalid, manifests,
+    output::{Output, forgive_closed_pipe, paragraph, print, print_json},
+    progress::Progress,
+    summary,
+};
 use crate::{
     api::{BatchJobSpec, Credential, Phase, Scalar, validate::unknown},
     local::{self, LocalRun},
@@ -13,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Run {
-    /// The manifest. If it has several BatchJobs, the last is run
+    /// The manifest. Of several BatchJobs, the last that is not a definition is run, or else the last
     file: PathBuf,
     /// Give a parameter its value
     #[arg(short, long = "parameter", value_name = "NAME=VALUE")]
@@ -62,15 +67,14 @@ impl Run {
             Ok(status) => status,
             Err(mistakes) => return Ok(manifests::report(&self.file, &run.manifest.locate(mistakes))),
         };
-        match self.output {
-            Some(Output::Json) => println!("{}", serde_json::to_string_pretty(&status)?),
-            None => print!("{}", summary::table(&run.name, &status)),
-        }
-        if status.phase != Some(Phase::Completed) {
-            eprintln!("{}", status.message);
-        } else if self.output.is_none() {
-            println!("{}", status.message);
-        }
+        let message = paragraph(&status.message);
+        let (result, trouble) = if status.phase == Some(Phase::Completed) { (&*message, "") } else { ("", &*message) };
+        let printed = match self.output {
+            Some(Output::Json) => print_json(&status),
+            None => print(&(summary::table(&run.name, &status) + result)).map_err(Into::into),
+        };
+        eprint!("{trouble}");
+        printed.or_else(forgive_closed_pipe)?;
         Ok(exit_code(&status))
     }
 

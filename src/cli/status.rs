@@ -14,8 +14,8 @@ use serde::Serialize;
 use super::{
     cluster::{Cluster, ClusterFlags},
     exit_code, follow,
-    output::{self, Output, plain, print, print_json, qualified},
-    summary::{self, columns},
+    output::{self, Output, columns, plain, print, print_json, qualified},
+    summary,
 };
 use crate::api::{BatchJob, BatchJobStatus, Phase, abridge, rough_duration};
 
@@ -106,7 +106,12 @@ fn show(job: &BatchJob, status: &BatchJobStatus, output: Option<Output>) -> anyh
         let job = job.spec.from.as_ref().unwrap_or(&name);
         lines.push(format!("Skipped records: tranche dead-letters -n {namespace} {job} --instance {instance}"));
     }
-    if matches!(status.phase, Some(Phase::Failed | Phase::Stopped)) && status.instance_id.is_some() {
+    let needs_restart = match status.phase {
+        Some(Phase::Failed) => job.spec.restartable,
+        Some(Phase::Stopped) => status.reason != "OutsideWindow",
+        _ => false,
+    };
+    if needs_restart && status.instance_id.is_some() {
         lines.push(format!("To go on: tranche restart -n {namespace} {name}"));
     }
     let notes: String = lines.iter().map(|line| plain(line) + "\n").collect();

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 
-use super::output::plain;
+use super::output::columns;
 use crate::api::BatchJobStatus;
 
 /// A heading, and a line for each step.
@@ -25,20 +25,4 @@ pub(super) fn table(name: &str, status: &BatchJobStatus) -> String {
         [step.name.clone(), step.phase.to_string(), partitions, read, written, filtered, skipped]
     });
     text + "\n" + &columns(["STEP", "PHASE", "PARTITIONS", "READ", "WRITTEN", "FILTERED", "SKIPPED"], steps)
-}
-
-/// Rows under a header, lined up as kubectl does. Nothing if there are no rows.
-pub(super) fn columns<const WIDTH: usize>(
-    header: [&str; WIDTH],
-    rows: impl Iterator<Item = [String; WIDTH]>,
-) -> String {
-    let rows: Vec<[String; WIDTH]> =
-        std::iter::once(header.map(str::to_owned)).chain(rows.map(|row| row.map(|cell| plain(&cell)))).collect();
-    let widths: [usize; WIDTH] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or_default());
-    let line = |row: &[String; WIDTH]| {
-        let cells: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}   ")).collect();
-        format!("{}\n", cells.trim_end())
-    };
-    rows.iter().filter(|_| rows.len() > 1).map(line).collect()
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{MARKUP, mend, troubled_data, troubled_job};
 use crate::support::browser::{Browser, HTTP, Ui, send};
-use crate::support::{Database, Session, Workspace, assert_contains, copy, settlement, wait_until};
+use crate::support::{Database, Process, Session, Workspace, assert_contains, copy, settlement, wait_until};
 
 fn repository_of(workspace: &Workspace) -> Session {
     Session::open(&format!("sqlite:{}", workspace.path(".tranche/repository.db").display()))
@@ -109,6 +109,17 @@ fn ten_thousand_partitions_make_a_small_page_that_names_the_slow_one() {
         assert_contains(&page, expected);
     }
     assert!(page.len() < 100_000, "{} bytes", page.len());
+}
+
+#[test]
+fn it_begins_in_the_namespace_that_is_named_unless_all_are_asked_for() {
+    let workspace = Workspace::new();
+    workspace.run(&copy::manifest("audit", "{name: done, end: {}}")).exits(0);
+    for (flags, ending) in [(&["-n", "shop"][..], "/?namespace=shop\n"), (&["-n", "shop", "-A"], "/\n")] {
+        let ui = Process::start(workspace.command(&["ui", "--port", "0"]).args(flags));
+        wait_until("its address", || ui.stdout().ends_with('\n'));
+        assert!(ui.stdout().ends_with(ending), "{}", ui.stdout());
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{mend, troubled_data, troubled_job};
 use crate::on_every_database;
 use crate::support::browser::Ui;
-use crate::support::{Database, Workspace, assert_contains, copy};
+use crate::support::{Database, Process, Workspace, assert_contains, copy};
 
 on_every_database!(a_failure_and_its_restart_are_listed_with_what_each_committed);
 
@@ -66,12 +66,34 @@ fn pages_follow_each_other_and_keep_to_their_namespace_and_job() {
     assert_eq!(column(&page, "job"), ["c", "b"]);
     let next = history(&format!("history -n north --limit 2 --before {}", page[1]["executionId"])).status;
     assert_eq!(column(&next, "job"), ["a"]);
+
+    assert_eq!(column(&history("journal -A --limit 3").status, "job"), ["c", "b", "a"]);
+    for command in ["history", "journal"] {
+        let of_b = |namespace| history(&format!("{command} -n {namespace} --instance {}", page[1]["instanceId"]));
+        assert_eq!(column(&of_b("north").status, "job"), ["b"]);
+        assert_eq!(of_b("south").status, json!([]));
+    }
+}
+
+#[test]
+fn the_environment_may_name_the_repository() {
+    let (workspace, repository) = (Workspace::new(), Database::sqlite());
+    workspace.write("job.yaml", copy::manifest("audit", "{name: done, end: {}}"));
+    for words in [&["run", "job.yaml"][..], &["history"]] {
+        Process::start(workspace.command(words).env("TRANCHE_REPOSITORY", &repository.url))
+            .wait()
+            .exits(0)
+            .says("audit");
+    }
+    assert_eq!(repository.count("BATCH_JOB_INSTANCE"), 1);
+    assert!(!workspace.path(".tranche").exists());
 }
 
 #[test]
 fn a_message_cannot_steer_the_terminal() {
     let workspace = Workspace::new();
-    workspace.run(&copy::manifest("loud", r#"{name: a, check: {rule: "1 = 2", message: "one\e[2J\ntwo"}}"#)).exits(1);
+    let job = copy::manifest("loud", r#"{name: a, check: {rule: "1 = 2", message: "one\e[2J\ntwo"}}"#);
+    assert_contains(&workspace.run(&job).exits(1).stderr, "one [2J");
     let table = workspace.tranche(&["history"]).exits(0).says("one [2J two").stdout;
     assert_eq!(table.lines().count(), 2);
 }
@@ -79,10 +101,10 @@ fn a_message_cannot_steer_the_terminal() {
 #[test]
 fn a_repository_that_is_not_there_is_reported_and_not_created() {
     let workspace = Workspace::new();
-    workspace
-        .tranche(&["history", "--repository", "sqlite:typo/runs.db"])
-        .exits(1)
-        .says("there is no file typo/runs.db");
+    for command in [&["history"][..], &["outbox"], &["outbox", "--retry"]] {
+        let words = [command, &["--repository", "sqlite:typo/runs.db"]].concat();
+        workspace.tranche(&words).exits(1).says("there is no file typo/runs.db");
+    }
     assert!(!workspace.path("typo").exists());
     workspace.tranche(&["history"]).exits(1).says("there is no --repository: cannot find the cluster");
 

@@ -79,6 +79,7 @@ fn an_event_is_tried_until_it_arrives_or_is_dead_and_then_cleaned_up(database: &
     let outbox =
         |flags: &[&str]| sender.secrets.tranche(&[&["outbox", "--repository", &database.url], flags].concat()).exits(0);
     outbox(&[]).says("shop/job").says("dead").says("the receiver answered 503");
+    assert_eq!(outbox(&["--limit", "0"]).stdout, "");
     receiver.set_failing(false);
     outbox(&["--retry"]).says("again: 1");
     sender.drain_at("2026-03-02T00:00");
