@@ -15,6 +15,7 @@ spec:
         secretKeyRef: {name: shop-db, key: url}
   podTemplate:
     spec:
+      securityContext: {fsGroup: 65532}  # lets the worker write to the volume
       volumes:
         - {name: data, persistentVolumeClaim: {claimName: bank-outbox}}
       containers:

@@ -14,6 +14,7 @@ spec:
         secretKeyRef: {name: shop-db, key: url}
   podTemplate:
     spec:
+      securityContext: {fsGroup: 65532}  # lets the worker write to the volume
       volumes:
         - {name: data, persistentVolumeClaim: {claimName: lake}}
       containers:
