@@ -86,6 +86,20 @@ fn the_pod_values_reach_the_operators_pod() {
 }
 
 #[test]
+fn the_times_and_counts_of_notifications_reach_the_operator() {
+    let wanted = json!({"attempts": 7, "backoff": "3s", "maxBackoff": "4m", "timeout": "5s", "keep": "6d"});
+    let set = |(name, value): (&String, &Value)| format!(",notifications.{name}={value}").replace('"', "");
+    let values: String = wanted.as_object().unwrap().iter().map(set).collect();
+    let Some(rendered) = render(&format!("image.repository=x{values}")) else { return };
+    let variables = &object(&rendered, "Deployment")["spec"]["template"]["spec"]["containers"][0]["env"];
+    let variable = variables.as_array().unwrap().iter().find(|it| it["name"] == "TRANCHE_NOTIFICATIONS").unwrap();
+    let given: Value = variable["value"].as_str().unwrap().parse().unwrap();
+    for (name, value) in wanted.as_object().unwrap() {
+        assert_eq!(&given[name], value, "{name}");
+    }
+}
+
+#[test]
 fn a_channels_secret_is_mounted_only_for_the_built_in_relay() {
     let values = "image.repository=x,notifications.channels[0].name=ops";
     let Some(rendered) = render(&format!("{values},notifications.channels[0].urlSecret=hook")) else { return };

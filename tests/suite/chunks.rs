@@ -100,9 +100,17 @@ fn a_chunk_is_written_at_the_isolation_level_that_the_step_names(database: &Data
     };
     let statement = format!("INSERT INTO target (id, note) VALUES (:id, lower({level}))");
     let writer = format!("sql: {{connection: db, statement: \"{statement}\"}}");
-    let job = Job::new().with("isolation: serializable").writers(&["table: {connection: db, name: target}", &writer]);
-    copy::workspace(database).run(&job.manifest()).exits(0);
-    assert_eq!(database.count("target WHERE note = 'serializable'"), 3);
+    // MariaDB's table of transactions is a cache, which a run straight after another may find stale.
+    let levels =
+        [("serializable", "serializable"), ("repeatableRead", "repeatable_read"), ("readCommitted", "read_committed")];
+    for (isolation, pattern) in levels.into_iter().take(if database.kind == Kind::MariaDb { 1 } else { 3 }) {
+        copy::reset(database);
+        let job = Job::new().with(&format!("isolation: {isolation}"));
+        copy::workspace(database)
+            .run(&job.writers(&["table: {connection: db, name: target}", &writer]).manifest())
+            .exits(0);
+        assert_eq!(database.count(&format!("target WHERE note LIKE '{pattern}'")), 3, "{isolation}");
+    }
 }
 
 fn a_chunk_that_outlasts_its_timeout_is_tried_again_and_then_fails(database: &Database) {

@@ -84,3 +84,12 @@ fn a_name_that_is_no_column_or_is_also_a_variable_fails_before_any_call() {
     workspace.run(&job.manifest()).exits(1).says("both a column and a variable");
     assert_eq!(web.count(), 0);
 }
+
+#[test]
+fn a_patch_carries_the_record_and_a_head_does_not() {
+    let ((_database, workspace), web) = (source(1), Web::start(|_| Answer::ok()));
+    let writers = ["method: PATCH", "method: HEAD"].map(|method| call(&web, "/", method));
+    workspace.run(&job().writers(&writers.each_ref().map(String::as_str)).manifest()).exits(0);
+    let [patch, head] = web.calls().try_into().unwrap();
+    assert_eq!((&*patch.method, patch.id(), &*head.method, &*head.body), ("PATCH", 1, "HEAD", ""));
+}

@@ -95,6 +95,10 @@ fn the_history_limits_keep_the_newest_runs_and_those_that_users_wrote() {
 
     timeline.definition.spec.successful_jobs_history_limit = Some(0);
     timeline.go_to("2026-03-01T08:30");
-    let last = timeline.definition.status.unwrap().last_run.unwrap();
+    let last = timeline.definition.status.clone().unwrap().last_run.unwrap();
     assert_eq!((timeline.runs.len(), last.name.as_str(), last.phase), (2, "job-20260301-0800", Phase::Completed));
+
+    timeline.definition.spec.failed_jobs_history_limit = Some(0);
+    timeline.go_to("2026-03-01T08:40");
+    assert_eq!(Vec::from_iter(timeline.runs.iter().map(short_name)), ["20260101-0000"]);
 }
