@@ -69,7 +69,7 @@ impl Run {
             execution: Execution::new(0, 0, Timestamp::UNIX_EPOCH),
             steps: Default::default(),
             attempts: Vec::new(),
-            context: super::offsets::inherited(&previous_context),
+            context: Variables::new(),
             previous_context,
             compensating: false,
             kept: Vec::new(),

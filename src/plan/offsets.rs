@@ -5,7 +5,6 @@ use serde_json::json;
 use super::Planner;
 use crate::{
     api::Step,
-    expr::Variables,
     protocol::{Partition, Slice, TOPIC_ENDS_PREFIX, TopicEnds},
     record::Value,
 };
@@ -19,11 +18,6 @@ pub(super) fn ends_of(partitions: &[Partition]) -> Option<Value> {
         all.ends.push(*to);
     }
     (!partitions.is_empty()).then(|| Value::Json(json!(all).to_string().into()))
-}
-
-/// An instance that skips the step, or ends before it, still has to pass these on.
-pub(super) fn inherited(previous_context: &Variables) -> Variables {
-    previous_context.clone().into_iter().filter(|(key, _)| key.starts_with(TOPIC_ENDS_PREFIX)).collect()
 }
 
 impl Planner<'_> {

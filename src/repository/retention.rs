@@ -92,7 +92,7 @@ impl Repository {
         let run = &mut stored.run;
         let mut definition = self.definition_load(run.execution.id).await?;
         (definition.spec, definition.pod_template) = Default::default();
-        (run.steps, run.previous_context) = Default::default();
+        run.steps.clear();
         let sql = "UPDATE tranche_definition SET definition = ? WHERE job_execution_id = ?";
         self.execute(sql, &[json(&definition), run.execution.id.into()]).await?;
         let sql = "UPDATE tranche_run SET purged = 1, revision = revision + 1, state = ? WHERE job_instance_id = ? AND revision = ?";

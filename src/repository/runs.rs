@@ -82,12 +82,16 @@ impl Repository {
         Ok(self.fetch_one(&(sql + " LIMIT 1"), &arguments).await?.is_some())
     }
 
-    /// The context of the job's instance that completed last.
+    /// The context of the job's instance that completed last, over what that one was given. Otherwise an instance that
+    /// skipped the step which exports a high-water mark would make the next one start from nothing.
     pub async fn context_load_previous(&self, job_name: &str) -> Result<Variables> {
         let sql = "SELECT revision, format, purged, state FROM tranche_run WHERE job_name = ? AND phase = 'Completed' \
                    ORDER BY ended_at DESC LIMIT 1";
         let stored = self.fetch_one(sql, &[job_name.into()]).await?.map(stored).transpose()?;
-        Ok(stored.map(|stored| stored.run.context).unwrap_or_default())
+        Ok(stored
+            .into_iter()
+            .flat_map(|Stored { run, .. }| run.previous_context.into_iter().chain(run.context))
+            .collect())
     }
 
     pub async fn run_load(&self, instance_id: i64) -> Result<Option<Stored>> {

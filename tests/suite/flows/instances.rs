@@ -124,3 +124,23 @@ fn names_that_are_too_long_for_spring_batch_are_shortened_and_stay_apart() {
     assert_eq!(repository.number("SELECT count(DISTINCT JOB_NAME) FROM BATCH_JOB_INSTANCE"), 2);
     assert_eq!(repository.number("SELECT count(DISTINCT STEP_NAME) FROM BATCH_STEP_EXECUTION"), 2);
 }
+
+#[test]
+fn an_instance_that_skips_an_export_passes_the_earlier_value_on() {
+    let diary = Diary::new();
+    let job = manifest(
+        "
+      parameters: [{name: day, type: long}]
+      steps:
+        - name: mark
+          when: ':day <> 2'
+          sql:
+            connection: db
+            export: true
+            statements: ['INSERT INTO diary VALUES (coalesce(:previous.context.mark, 0))', 'SELECT :day AS mark']",
+    );
+    for day in 1..=4 {
+        diary.workspace.spawn(&job, &["-p", &format!("day={day}")]).wait().exits(0);
+    }
+    assert_eq!(diary.take(), ["0", "1", "3"]);
+}
