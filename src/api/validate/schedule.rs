@@ -10,6 +10,7 @@ impl Checker<'_> {
         let zone = self.accept(&path.field("timeZone"), time_zone(spec.time_zone.as_deref()));
         if let Some(expression) = &spec.schedule {
             self.accept(&path.field("schedule"), Calendar::parse(expression, zone.unwrap_or_else(|| spec.zone())));
+            self.identity_follows_slot(path);
             for (path, parameter) in path.each("parameters", &spec.parameters) {
                 if parameter.value.is_none() && parameter.expr.is_none() {
                     self.refuse(
@@ -26,6 +27,16 @@ impl Checker<'_> {
             self.refuse(&path.field("sla.finishWithin"), "must be longer than 0s");
         }
         self.unique(&path.field("notifications"), &spec.notifications, |notification| notification.channel.clone());
+    }
+
+    /// Otherwise each slot after the first would end at once as `AlreadyComplete`, which looks like success.
+    fn identity_follows_slot(&mut self, path: &Path) {
+        let identifying: Vec<_> = self.spec.parameters.iter().filter(|parameter| parameter.identifying).collect();
+        if !identifying.is_empty() && identifying.iter().all(|parameter| parameter.value.is_some()) {
+            let message = "every identifying parameter has a fixed value, so only the first slot would run; give them \
+                           `identifying: false`, or add one whose `expr` follows :schedule.time or :schedule.date";
+            self.refuse(&path.field("parameters"), message);
+        }
     }
 
     fn misplaced_timing(&mut self, path: &Path) {

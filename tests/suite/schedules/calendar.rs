@@ -67,6 +67,7 @@ fn a_bad_schedule_is_refused_by_name() {
         ("schedule: '0 0 30 2 *'", r#""0 0 30 2 *" never fires"#),
         ("schedule: '@daily', timeZone: Mars/Olympus", r#"unknown time zone "Mars/Olympus""#),
         ("schedule: '@daily', parameters: [{name: day}]", "a slot gives none"),
+        ("schedule: '@daily', parameters: [{name: region, value: eu}]", "only the first slot would run"),
         ("schedule: '@daily', catchUp: Some", "unknown value"),
         ("catchUp: All", "needs `schedule`"),
         ("window: {start: '25:00', end: '06:00'}", "a time of day"),
@@ -82,4 +83,11 @@ fn a_bad_schedule_is_refused_by_name() {
 #[test]
 fn a_scheduled_job_runs_at_once_with_no_cluster() {
     tranche("schedule: '@yearly', catchUp: All, suspend: true", &["run", "--run-id", "now"]).exits(0).says("Completed");
+}
+
+#[test]
+fn a_schedule_may_have_fixed_parameters_if_something_else_tells_its_slots_apart() {
+    for parameters in ["value: eu, identifying: false}", "value: eu}, {name: label, expr: ':schedule.date'}"] {
+        tranche(&format!("schedule: '@daily', parameters: [{{name: region, {parameters}]"), &["run"]).exits(0);
+    }
 }

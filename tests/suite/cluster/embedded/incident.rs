@@ -97,10 +97,11 @@ fn a_deleted_run_of_a_schedule_is_restarted_and_then_abandoned() {
     let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
     tenant.apply(
         json!({"apiVersion": "tranche.dev/v1alpha1", "kind": "BatchJob", "metadata": {"name": "copy"}, "spec": {
-        "schedule": "0 0 29 2 *", "sla": {"finishWithin": "1h"}, "parameters": [{"name": "region", "value": "eu"}],
+        "schedule": "0 0 29 2 *", "sla": {"finishWithin": "1h"},
+        "parameters": [{"name": "label", "expr": ":schedule.date"}],
         "steps": [{"name": "never", "check": {"rule": "1 = 2"}}]}}),
     );
-    let run = tenant.tranche("start copy -p region=us").exits(0).stdout;
+    let run = tenant.tranche("start copy -p label=extra").exits(0).stdout;
     let failed = tenant.tranche("wait copy -o json").exits(1).status;
     tenant.tranche("status copy").exits(0).says("Next slot: ").says(run.trim());
 
@@ -120,7 +121,7 @@ fn a_deleted_run_of_a_schedule_is_restarted_and_then_abandoned() {
     tenant.kubectl(&format!("delete bj {run}"));
     let run = tenant.tranche(&format!("restart copy --instance {}", failed["instanceId"])).exits(0).stdout;
     let again = tenant.tranche(&format!("wait {run} -o json")).exits(1).status;
-    assert_eq!((&again["instanceId"], &again["parameters"]), (&failed["instanceId"], &json!({"region": "us"})));
+    assert_eq!((&again["instanceId"], &again["parameters"]), (&failed["instanceId"], &json!({"label": "extra"})));
     assert_ne!(again["executionId"], failed["executionId"]);
     tenant.tranche("abandon copy").exits(2).says("is a definition");
     tenant.tranche(&format!("abandon {run} --wait")).exits(1).says("Abandoned");
