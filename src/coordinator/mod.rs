@@ -42,7 +42,7 @@ pub trait Launcher: Send + Sync {
     /// Does nothing if the worker is gone.
     async fn remove(&self, instance_id: i64, worker: WorkerId);
 
-    /// True only if it is certain that `owner` no longer exists.
+    /// True only if it is certain that `owner` no longer exists as a run.
     async fn is_gone(&self, owner: &Owner) -> bool;
 }
 
@@ -59,7 +59,8 @@ pub struct Coordinator {
 
 /// Holding a run's lane spares the writers in this process from losing races to each other.
 struct Lane {
-    definition: Option<(i64, Arc<Definition>)>,
+    /// With its execution's id and start: a restored repository gives the id alone to another job.
+    definition: Option<((i64, Timestamp), Arc<Definition>)>,
     random: StdRng,
 }
 
@@ -152,12 +153,12 @@ impl Coordinator {
     }
 
     async fn definition_of(&self, lane: &mut Lane, run: &Run) -> Result<Arc<Definition>> {
-        let id = run.execution.id;
-        if let Some((_, definition)) = lane.definition.as_ref().filter(|(cached, _)| *cached == id) {
+        let key = (run.execution.id, run.execution.started);
+        if let Some((_, definition)) = lane.definition.as_ref().filter(|(cached, _)| *cached == key) {
             return Ok(definition.clone());
         }
-        let definition = Arc::new(self.repository.definition_load(id).await?);
-        lane.definition = Some((id, definition.clone()));
+        let definition = Arc::new(self.repository.definition_load(run.execution.id).await?);
+        lane.definition = Some((key, definition.clone()));
         Ok(definition)
     }
 

@@ -1,8 +1,10 @@
-//! The journal, and retention.
+//! The journal, retention, and history that is lost.
 
 use jiff::Timestamp;
+use serde_json::json;
 use tranche::repository::Repository;
 
+use super::{Office, at, batch_job};
 use crate::{
     on_every_database,
     support::{Database, Workspace, block_on},
@@ -41,7 +43,7 @@ fn the_journal_says_what_was_asked_when_and_by_whom() {
             "3|Stop|NULL|it reached a pause",
         ]
     );
-    let first = super::at(&database.text("SELECT min(recorded_at) FROM tranche_journal"));
+    let first = at(&database.text("SELECT min(recorded_at) FROM tranche_journal"));
     assert!((before..Timestamp::now()).contains(&first));
 }
 
@@ -85,4 +87,25 @@ fn purging_keeps_what_stops_a_second_run_and_all_that_a_restart_needs(database: 
     shop.execute("INSERT INTO ready VALUES (2)");
     run(2).exits(0);
     assert_eq!(shop.lines("SELECT day, previous FROM loads"), ["1|NULL", "2|1", "3|1"]);
+}
+
+#[test]
+fn an_id_that_a_restored_repository_gives_out_again_does_not_bring_the_lost_jobs_steps() {
+    let database = Database::sqlite();
+    let office = Office::open(&database, json!({}));
+    for (time, code) in [("2026-03-01T01:00", "LOST"), ("2026-03-01T02:00", "NEW")] {
+        office.set_time(time);
+        let job = batch_job(json!({"steps": [{"name": "done", "end": {"exitCode": code}}]}), at(time));
+        let status = office.reconcile(&job).status;
+        assert_eq!((status.execution_id, status.exit_code.as_deref()), (Some(1), Some(code)));
+
+        // Back to a backup of the empty repository. Tables that refer to others were made after them.
+        for table in database.lines("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rowid DESC") {
+            match table.as_str() {
+                "tranche_repository" | "tranche_migration" => {}
+                name if name.ends_with("_SEQ") => database.execute(&format!("UPDATE {name} SET ID = 0")),
+                name => database.execute(&format!("DELETE FROM {name}")),
+            }
+        }
+    }
 }
