@@ -77,6 +77,13 @@ impl Coordinator {
         self.pass(instance_id, launcher, steer).await.map(drop)
     }
 
+    /// Stops what a definition was running before an edit made it one. Nothing else would take that run to its end,
+    /// and it would hold the definition's queue for ever.
+    pub async fn stop_former_run(&self, definition_uid: &str, launcher: &dyn Launcher) -> Result<()> {
+        let Some(id) = self.repository.instance_find_owned(definition_uid).await? else { return Ok(()) };
+        self.stop_orphan(id, definition_uid, launcher).await
+    }
+
     /// Ends the execution that a killed `tranche run` left behind. The caller holds that process's lock.
     pub async fn recover(&self, instance_id: i64) -> Result<()> {
         let (stored, definition) = self.load(instance_id).await?;

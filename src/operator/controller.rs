@@ -57,6 +57,11 @@ impl Controller {
         self.batch_jobs.get(&ObjectRef::new(name).within(namespace))
     }
 
+    /// None if the name has passed to another BatchJob.
+    pub fn cached_with_uid(&self, namespace: &str, name: &str, uid: &str) -> Option<Arc<Guarded>> {
+        self.cached(namespace, name).filter(|job| job.meta().uid.as_deref() == Some(uid))
+    }
+
     /// Asks for a pass over a BatchJob.
     pub fn wake(&self, namespace: &str, name: &str) {
         // It fails only when the controller is ending too.

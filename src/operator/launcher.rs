@@ -106,12 +106,8 @@ impl Launcher for JobLauncher<'_> {
         if owner.is_local {
             return true;
         }
-        if self
-            .controller
-            .cached(self.namespace, &owner.name)
-            .is_some_and(|job| job.meta().uid.as_ref() == Some(&owner.uid))
-        {
-            return false;
+        if let Some(job) = self.controller.cached_with_uid(self.namespace, &owner.name, &owner.uid) {
+            return job.0.as_ref().is_ok_and(|job| job.spec.is_definition());
         }
         let found = self.api::<BatchJob>().get_metadata_opt(&owner.name).await;
         found.is_ok_and(|found| found.is_none_or(|job| job.metadata.uid.as_ref() != Some(&owner.uid)))

@@ -8,7 +8,7 @@ use kube::{
     api::{DeleteParams, PostParams, Preconditions},
 };
 
-use super::controller::Controller;
+use super::{controller::Controller, launcher::JobLauncher};
 use crate::{
     api::{BatchJob, abridge},
     coordinator::Standing,
@@ -21,6 +21,9 @@ const RETRY: Duration = Duration::from_secs(2);
 
 pub(super) async fn definition_standing(definition: &BatchJob, controller: &Controller) -> anyhow::Result<Standing> {
     let (operator, namespace) = (&controller.operator, definition.namespace().unwrap_or_default());
+    let launcher = JobLauncher { controller, namespace: &namespace, owner: None };
+    operator.coordinator.stop_former_run(&definition.uid().unwrap_or_default(), &launcher).await?;
+
     let cached = controller.batch_jobs.state();
     let readable = cached.iter().filter_map(|job| job.0.as_ref().ok());
     let neighbours: Vec<&BatchJob> =

@@ -9,7 +9,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use kube::Resource;
 use tokio::time::{sleep, timeout};
 
 use super::{controller::Controller, launcher::JobLauncher};
@@ -83,9 +82,7 @@ fn wake_changed(before: &HashMap<i64, ActiveRun>, now: &HashMap<i64, ActiveRun>,
 }
 
 fn has_cached_owner(controller: &Controller, run: &ActiveRun) -> bool {
-    controller
-        .cached(&run.namespace, &run.owner_name)
-        .is_some_and(|job| job.meta().uid.as_ref() == Some(&run.owner_uid))
+    controller.cached_with_uid(&run.namespace, &run.owner_name, &run.owner_uid).is_some()
 }
 
 async fn stop_if_orphan(controller: &Controller, run: &ActiveRun) {

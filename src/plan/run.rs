@@ -31,7 +31,7 @@ pub struct Run {
     /// Only those that have not ended.
     pub attempts: Vec<Attempt>,
     pub context: Variables,
-    /// The context of the last instance that had completed when this one began.
+    /// What the instances that had completed when this one began had exported; of each key, the latest.
     pub previous_context: Variables,
     /// A restart is finishing compensations, and runs nothing else until they are done.
     pub(super) compensating: bool,
@@ -65,7 +65,7 @@ pub struct Execution {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum StopReason {
     Suspended,
-    /// The BatchJob is gone.
+    /// The BatchJob is gone, or has become a definition.
     Deleted,
     /// `tranche run` got a signal.
     Interrupted,

@@ -3,8 +3,8 @@
 use serde_json::json;
 use tranche::api::{Phase, Trigger};
 
-use super::{Timeline, at, short_name};
-use crate::support::assert_contains;
+use super::{NoWorkers, Office, Timeline, at, batch_job, short_name, stored};
+use crate::support::{Database, assert_contains, block_on};
 
 /// The run of 01:00 is still going at 03:00.
 fn overrun(mut spec: serde_json::Value) -> Timeline {
@@ -101,4 +101,23 @@ fn the_history_limits_keep_the_newest_runs_and_those_that_users_wrote() {
     timeline.definition.spec.failed_jobs_history_limit = Some(0);
     timeline.go_to("2026-03-01T08:40");
     assert_eq!(Vec::from_iter(timeline.runs.iter().map(short_name)), ["20260101-0000"]);
+}
+
+#[test]
+fn a_run_that_is_edited_into_a_definition_is_stopped_and_frees_the_queue() {
+    let (database, now) = (Database::sqlite(), at("2026-03-01T00:00"));
+    let office = Office::open(&database, json!({}));
+    let mut job = batch_job(json!({"steps": [{"name": "endless", "wait": {"job": {"name": "absent"}}}]}), now);
+    assert_eq!(office.reconcile(&job).status.phase, Some(Phase::Running));
+
+    job.spec.manual = true;
+    let run = stored(job.child(Trigger::Start, Some(now)), now);
+    let is_held = || {
+        block_on(office.coordinator.pace(&job, &[&run])).unwrap();
+        block_on(office.coordinator.gate(&run, &job.spec)).unwrap().hold.is_some()
+    };
+    assert!(is_held());
+    block_on(office.coordinator.stop_former_run(job.metadata.uid.as_ref().unwrap(), &NoWorkers)).unwrap();
+    assert_eq!(database.lines("SELECT STATUS FROM BATCH_JOB_EXECUTION"), ["STOPPED"]);
+    assert!(!is_held());
 }
