@@ -44,7 +44,7 @@ CREATE TABLE IF NOT EXISTS tranche_partition (
   PRIMARY KEY (job_instance_id, step, partition_index)
 ) {options};
 
--- Every attempt, and each step's own row (task `step`). Partitioning and settling have no step execution.
+-- Every attempt, and each step's own row (task `step`). Partitioning, settling and publishing have no step execution.
 CREATE TABLE IF NOT EXISTS tranche_attempt (
   job_instance_id   BIGINT NOT NULL,
   serial_number     BIGINT NOT NULL,

@@ -319,8 +319,7 @@ impl ChunkStep {
                 sessions.extend(file.location.connection.as_deref());
                 sessions.extend(self.first_table().filter(|_| file.has_untyped_columns()).map(|it| &*it.connection));
             }
-            Reader::DeadLetters(_) | Reader::Kafka(_) => {}
-            Reader::Custom(_) => {}
+            Reader::DeadLetters(_) | Reader::Kafka(_) | Reader::Custom(_) => {}
         }
         sessions.extend(self.files().filter_map(|file| file.location.connection.as_deref()));
         sessions.extend(self.processors.iter().filter_map(|processor| match processor {
