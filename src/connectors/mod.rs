@@ -5,6 +5,7 @@
 //! keeps its state there. A [`Processor`] sits between. All of them take whole chunks, and none has to recover:
 //! after an [`Error`] the worker drops the part, and opens it again from the last position or state that it gave.
 
+mod blocking;
 mod checkpoint;
 mod context;
 pub mod custom;
@@ -25,6 +26,7 @@ pub mod sql;
 mod template;
 mod writer;
 
+use blocking::blocking;
 pub use checkpoint::{Checkpoint, State};
 pub use context::Context;
 pub use database::{Database, Lookup, Savepoint};

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use serde_json::Value as Json;
 
 pub use super::sql::{open_database, open_lookup};
-use super::{Context, Reader, Result, Writer, file, http, kafka, sql};
+use super::{Context, Error, Reader, Result, RowError, Writer, file, http, kafka, sql};
 use crate::{
     api::{self, HttpRole, Target},
     protocol::Partition,
-    record::Schema,
+    record::{Chunk, Schema},
 };
 
 /// Opens a reader on what follows `position`, within the assignment's slice.
@@ -39,10 +40,24 @@ pub async fn open_writer(
         Target::Table(_) | Target::Sql(_) => Ok(None),
         Target::File(spec) => file::open_writer(context, spec, schema, epoch, state).await.map(Some),
         // An input with no records may have no columns either.
-        Target::Http(_) | Target::Kafka(_) if schema.columns.is_empty() => Ok(None),
+        Target::Http(_) | Target::Kafka(_) if schema.columns.is_empty() => Ok(Some(Box::new(Idle))),
         Target::Kafka(spec) => kafka::open_writer(context, spec, schema).await.map(Some),
         Target::Http(call) => Ok(Some(Box::new(http::Caller::open(context, call, HttpRole::Writer, schema)?))),
         Target::Custom(spec) => super::custom::open_writer(context, spec, schema, state).await.map(Some),
+    }
+}
+
+/// Stands in for a writer that will get no record, so that those after it still find their states.
+struct Idle;
+
+#[async_trait]
+impl Writer for Idle {
+    async fn write(&mut self, _: &Chunk) -> Result<Vec<RowError>> {
+        Err(Error::fatal("a writer was given records with no known columns"))
+    }
+
+    async fn flush(&mut self, _last: bool) -> Result<Json> {
+        Ok(Json::Null)
     }
 }
 

@@ -66,6 +66,11 @@ impl Chunk {
         &self.origins
     }
 
+    /// The index of the row with this origin. Origins rise through every chunk.
+    pub fn index_of(&self, origin: u32) -> Option<usize> {
+        self.origins.binary_search(&origin).ok()
+    }
+
     /// Adds a row, which must have one value for each column.
     pub fn push(&mut self, origin: u32, row: impl IntoIterator<Item = Value>) {
         self.values.extend(row);

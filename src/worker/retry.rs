@@ -77,7 +77,7 @@ impl Tries {
             settled.append(&mut again);
         }
         again.sort_by_key(|error| error.origin);
-        Ok(rows.take(again.iter().filter_map(|error| rows.origins().binary_search(&error.origin).ok())))
+        Ok(rows.take(again.iter().filter_map(|error| rows.index_of(error.origin))))
     }
 
     fn next_delay(&mut self, class: ErrorClass, now: Instant) -> Option<Duration> {

@@ -11,26 +11,18 @@ mod style;
 mod totals;
 mod write;
 
-use std::{panic::resume_unwind, sync::Arc};
+use std::sync::Arc;
 
 pub use read::{open_reader, partition};
 pub use write::{clear_staging, open_writer, publish};
 
-use super::{Context, Error, Result};
+use super::{Context, Error, Result, blocking};
 use crate::api::FileLocation;
 
 /// Whether any file matches.
 pub async fn exists(context: &Arc<Context>, location: &FileLocation) -> Result<bool> {
     let (context, location) = (context.clone(), location.clone());
     blocking(move || Ok(!location::Location::open(&context, &location)?.files()?.is_empty())).await
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await {
-        Ok(result) => result,
-        Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
-        Err(error) => Err(Error::fatal(error)),
-    }
 }
 
 /// A value that is lent to a blocking thread for each call. After an error it is gone.

@@ -1,13 +1,12 @@
 //! What a response means for each of the records that it answers.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::endpoint::{Endpoint, Response};
 use crate::{
     api::{ErrorClass, HttpCall, HttpRole, ResponseFormat},
     connectors::{Error, Result},
-    record::{Column, Type, Value},
+    record::{Column, Members, Type, Value},
 };
 
 /// The values that a call adds to its record, or None if the record is filtered out.
@@ -20,12 +19,6 @@ pub struct Answers {
     is_batch: bool,
     is_writer: bool,
     pub columns: Vec<Column>,
-}
-
-#[derive(Deserialize)]
-struct Refusal {
-    #[serde(rename = "$error")]
-    message: String,
 }
 
 impl Answers {
@@ -75,7 +68,7 @@ impl Answers {
 
     fn entry(&self, endpoint: &Endpoint, json: &str, response: &Response) -> Result<Answer> {
         match refusal(json) {
-            Some(Refusal { message }) => Err(Error::new(ErrorClass::Rejected, endpoint.excerpt(message.as_bytes()))),
+            Some(message) => Err(Error::new(ErrorClass::Rejected, endpoint.excerpt(message.as_bytes()))),
             None if json == "null" => Ok(None),
             None => Ok(self.answer(Value::Json(json.into()), response)),
         }
@@ -87,7 +80,6 @@ impl Answers {
     }
 }
 
-fn refusal(json: &str) -> Option<Refusal> {
-    // Serde would also take an array for a struct.
-    json.starts_with('{').then(|| serde_json::from_str(json).ok())?
+fn refusal(json: &str) -> Option<String> {
+    json.starts_with('{').then(|| serde_json::from_str::<Members>(json).ok()?.refusal())?
 }

@@ -1,17 +1,16 @@
 //! Making a row of a message.
 
-use std::{borrow::Cow, collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use rdkafka::{
     Message,
     message::{BorrowedMessage, Headers},
 };
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use crate::{
     api::{KafkaColumn, MessagePart},
-    record::{Schema, Type, Value},
+    db::parse_exactly,
+    record::{Members, Schema, Text, Type, Value},
 };
 
 pub struct Decoder {
@@ -20,13 +19,6 @@ pub struct Decoder {
     pub schema: Arc<Schema>,
 }
 
-/// Copied only if it has escapes.
-#[derive(Deserialize, PartialEq, Eq, Hash)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-/// Values stay as their text, so that no number passes through a double.
-type Fields<'a> = HashMap<Text<'a>, &'a RawValue>;
-
 impl Decoder {
     pub fn new(columns: &[KafkaColumn]) -> Self {
         let schema = Arc::new(columns.iter().map(|column| (&column.name, column.value_type())).collect());
@@ -34,12 +26,13 @@ impl Decoder {
     }
 
     pub fn decode(&self, message: &BorrowedMessage<'_>, row: &mut Vec<Value>) -> Result<(), String> {
-        let fields = message.payload().filter(|_| self.has_fields).map(serde_json::from_slice::<Fields>).transpose();
-        let fields = fields.map_err(|error| format!("the value is not a JSON object: {error}"))?.unwrap_or_default();
+        let fields = message.payload().filter(|_| self.has_fields).map(serde_json::from_slice::<Members>).transpose();
+        let fields = fields.map_err(|error| format!("the value is not a JSON object: {error}"))?;
+        let field = |name: &str| fields.as_ref().and_then(|fields| fields.get(name)).unwrap_or("null");
         for column in &self.columns {
             let (kind, source) = (column.value_type(), column.source());
             let value = match column.from {
-                MessagePart::Field => from_json(fields.get(&Text(source.into())).map_or("null", |it| it.get()), kind),
+                MessagePart::Field => from_json(field(source), kind),
                 MessagePart::Value => from_bytes(message.payload(), kind),
                 MessagePart::Key => from_bytes(message.key(), kind),
                 MessagePart::Header => {
@@ -80,5 +73,17 @@ fn from_bytes(bytes: Option<&[u8]>, kind: Type) -> Result<Value, String> {
 }
 
 fn from_text(text: &str, kind: Type) -> Result<Value, String> {
-    Value::parse(text, kind).map_err(|error| error.to_string())
+    parse_exactly(text, kind).map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_exactly_or_not_at_all() {
+        let read = |fraction: &str| from_json(&format!("\"2026-01-31T10:00:00.{fraction}Z\""), Type::TimestampTz);
+        assert_eq!(read("123456000").unwrap(), read("123456").unwrap());
+        assert!(read("123456789").unwrap_err().contains("finer than a microsecond"));
+    }
 }

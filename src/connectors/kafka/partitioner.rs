@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::{
     client::settings,
-    topic::{Topic, blocking, topic_name},
+    topic::{Topic, topic_name},
 };
 use crate::{
     api::{KafkaReader, KafkaStart},
-    connectors::{Context, Error, Result},
+    connectors::{Context, Error, Result, blocking},
     protocol::{Partition, Slice, TOPIC_ENDS_PREFIX, TopicEnds},
 };
 

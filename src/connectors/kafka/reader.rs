@@ -22,11 +22,11 @@ use tokio_util::sync::CancellationToken;
 use super::{
     client::{classify, settings},
     decode::Decoder,
-    topic::{Topic, blocking, topic_name},
+    topic::{Topic, topic_name},
 };
 use crate::{
     api::{KafkaReader, Tombstones, abridge},
-    connectors::{Context, Error, Limit, Malformed, Page, Reader, Result, Sources},
+    connectors::{Context, Error, Limit, Malformed, Page, Reader, Result, Sources, blocking},
     protocol::Slice,
     record::{Chunk, Schema, Value},
 };

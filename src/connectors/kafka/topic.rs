@@ -1,6 +1,6 @@
-//! Asking the brokers about a topic. These calls block, so they go through [`blocking`].
+//! Asking the brokers about a topic. These calls block, so they go through [`crate::connectors::blocking()`].
 
-use std::{ops::Range, panic::resume_unwind, time::Duration};
+use std::{ops::Range, time::Duration};
 
 use rdkafka::{
     ClientConfig,
@@ -32,11 +32,6 @@ pub fn topic_name(context: &Context, template: &str) -> Result<String> {
         true => Ok(name),
         false => Err(Error::fatal(format!("{name:?} cannot be the name of a topic"))),
     }
-}
-
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let joined = tokio::task::spawn_blocking(work).await;
-    joined.map_err(|error| error.try_into_panic().map_or_else(Error::fatal, |panic| resume_unwind(panic)))?
 }
 
 impl Topic {

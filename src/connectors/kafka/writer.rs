@@ -12,11 +12,11 @@ use serde_json::Value as Json;
 
 use super::{
     client::{Listener, classify, settings},
-    topic::{Topic, blocking, topic_name},
+    topic::{Topic, topic_name},
 };
 use crate::{
     api::{ErrorClass, KafkaWriter},
-    connectors::{Body, Context, Error, RecordTemplate, Result, RowError, Writer},
+    connectors::{Body, Context, Error, RecordTemplate, Result, RowError, Writer, blocking},
     expr::Place,
     record::{Chunk, Schema, Value},
 };

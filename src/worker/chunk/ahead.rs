@@ -72,10 +72,14 @@ impl Ahead {
             return Err(Halt::Stopped);
         }
         // Nothing is sent of a chunk that is already known to fail the step.
-        Skips::new(step, &batch, 0)?;
+        let skips = Skips::new(step, &batch, 0)?;
         let (began, mut rows, mut refused) = (Instant::now(), Cow::Borrowed(batch.rows()), Vec::new());
         for (index, caller) in self.callers.iter().enumerate() {
-            let errors = self.call(caller, batch.share(index, &rows, 0..rows.len()), &mut turn).await?;
+            let errors = self.call(caller, batch.share(index, &rows, 0..rows.len()), &mut turn).await;
+            let errors = errors.map_err(|halt| match halt {
+                Halt::Error(error) => Halt::Error(skips.scrubbed(error)),
+                halt => halt,
+            })?;
             remove(&mut rows, &errors);
             refused.extend(errors);
         }

@@ -36,11 +36,6 @@ impl Batch {
     }
 }
 
-/// The index of the row with this origin. Origins rise through every chunk.
-pub fn index_of(rows: &Chunk, origin: u32) -> Option<usize> {
-    rows.origins().binary_search(&origin).ok()
-}
-
 /// Drops the rows that have an error.
 pub fn remove(rows: &mut Cow<'_, Chunk>, errors: &[RowError]) {
     if !errors.is_empty() {

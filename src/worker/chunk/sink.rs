@@ -89,9 +89,11 @@ impl<'a> Sink<'a> {
     /// Finds the row behind a refusal that cannot be skipped, in a transaction that is never committed.
     async fn name_bad_row(&mut self, batch: &Batch, earlier: u64) -> Option<Halt> {
         let mut skips = Skips::new(self.step, batch, earlier).ok()?;
+        let mut rows = Cow::Borrowed(batch.rows());
+        remove(&mut rows, &batch.refused);
         let search = async {
             self.targets.begin(self.step.isolation).await?;
-            self.targets.write_around_bad_rows(batch, batch.rows(), &mut skips, true).await
+            self.targets.write_around_bad_rows(batch, &rows, &mut skips, true).await
         };
         self.attempt.in_time("writing", search).await.err().filter(|halt| matches!(halt, Halt::Failed(_)))
     }

@@ -2,7 +2,6 @@
 
 use super::{
     Batch,
-    batch::index_of,
     redact::{REDACTED, Redactor},
 };
 use crate::{
@@ -115,11 +114,10 @@ impl<'a> Skips<'a> {
     fn unparsed(&self, malformed: &Malformed) -> DeadLetter {
         // Nothing tells where in the text the hidden columns are, nor which of them the message quotes.
         let redacted = self.redactor.is_active();
-        let (raw, message) = match (redacted, malformed.message.split_once('"')) {
-            (true, Some((start, _))) => (REDACTED, format!("{start}{REDACTED}")),
-            (true, None) => (REDACTED, malformed.message.clone()),
-            (false, _) => (malformed.raw.as_str(), malformed.message.clone()),
-        };
+        let message = &malformed.message;
+        let detail = [message.find('"'), message.find(": ").map(|colon| colon + 2)].into_iter().flatten().min();
+        let message = detail.filter(|_| redacted).map_or(message.clone(), |at| format!("{}{REDACTED}", &message[..at]));
+        let raw = if redacted { REDACTED } else { malformed.raw.as_str() };
         DeadLetter {
             columns: vec![LetterColumn { name: RAW_COLUMN.to_owned(), kind: Type::String, redacted }],
             item: vec![raw.into()],
@@ -148,7 +146,7 @@ impl<'a> Skips<'a> {
         };
         let mut message = error.message.clone();
         self.redactor.scrub(&mut message, source, origin);
-        if let Some(index) = index_of(self.batch.rows(), error.origin) {
+        if let Some(index) = self.batch.rows().index_of(error.origin) {
             self.redactor.scrub(&mut message, self.batch.rows(), index);
         }
         let (position, message) = (abridge(&position, MAX_POSITION_BYTES), abridge(&message, MAX_MESSAGE_BYTES));

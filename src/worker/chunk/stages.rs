@@ -2,11 +2,7 @@
 
 use std::{borrow::Cow, sync::Arc, time::Instant};
 
-use super::{
-    Batch,
-    batch::{index_of, remove},
-    redact::Redactor,
-};
+use super::{Batch, batch::remove, redact::Redactor};
 use crate::{
     api::ChunkStep,
     connectors::{Error, Page, Processed, Processor, Result, RowError, custom},
@@ -115,7 +111,7 @@ impl Stages {
             let mut processed = self.apply(processor.as_ref(), &rows).await?;
             // Later, the columns that this processor saw may be gone.
             for error in &mut processed.errors {
-                if let Some(index) = index_of(&rows, error.origin) {
+                if let Some(index) = rows.index_of(error.origin) {
                     self.redactor.scrub(&mut error.message, &rows, index);
                 }
             }

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::{Batch, batch::index_of, bisect::Bisection, skips::Skips};
+use super::{Batch, bisect::Bisection, skips::Skips};
 use crate::{
     api::{ChunkStep, Isolation},
     connectors::{self, Database, Error, Result, RowError, Savepoint},
@@ -88,7 +88,7 @@ impl Targets {
             let share = batch.share(writer.index, rows, range.clone());
             if !share.is_empty() {
                 self.database(writer.database).write(writer.number, &share).await.map_err(|error| {
-                    let hint = error.row.and_then(|row| index_of(rows, *share.origins().get(row)?));
+                    let hint = error.row.and_then(|row| rows.index_of(*share.origins().get(row)?));
                     error.at_row(hint)
                 })?;
             }

@@ -121,7 +121,7 @@ impl Lookup {
 fn answers(records: &Chunk, found: &Chunk) -> Vec<Answer> {
     let mut answers = vec![Answer::Missing; records.len()];
     for (row, origin) in found.rows().zip(found.origins()) {
-        if let Ok(index) = records.origins().binary_search(origin) {
+        if let Some(index) = records.index_of(*origin) {
             answers[index] = match answers[index] {
                 Answer::Missing => Answer::Row(row.to_vec()),
                 _ => Answer::Error(ErrorClass::Data, "the lookup found more than one row".to_owned()),

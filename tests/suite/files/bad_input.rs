@@ -170,3 +170,18 @@ fn a_variable_neither_leaves_its_folder_nor_acts_as_a_wildcard() {
     workspace.spawn(&manifest, &["-p", "who=*"]).wait().exits(1).says("there is no file");
     workspace.spawn(&manifest, &["-p", "who=a"]).wait().exits(0);
 }
+
+#[test]
+fn a_cut_file_and_an_inexact_value_show_no_redacted_column() {
+    for (settings, reason) in [
+        ("trailerRecord: \"'T', count(*)\"", "truncated"),
+        ("columns: [{name: born, type: date}]", "column born: [redacted]"),
+    ] {
+        let workspace = Workspace::new();
+        workspace.write("in.csv", "id,born\n1,1961-08-04 19:24:00\n");
+        let skip = "skip: {limit: 1, errors: [data], redact: [born]}";
+        let job = convert(&format!("path: in.csv, {settings}"), "path: out.csv", skip);
+        let failed = workspace.run(&job).exits(1).says(reason);
+        assert!(!format!("{} {}", failed.status, failed.stderr).contains("1961-08"));
+    }
+}

@@ -44,3 +44,12 @@ fn a_writers_batch_is_retried_under_its_key_and_may_refuse_single_records() {
     let [once, again, other] = [&first[0], &first[1], &second[0]].map(|call| &call.headers["idempotency-key"]);
     assert!(once == again && once != other);
 }
+
+#[test]
+fn an_error_entry_refuses_its_record_even_if_it_is_no_string() {
+    let (_database, workspace) = source(2);
+    let web = Web::start(|_| Answer::new(200, json!([{"$error": null}, {"$error": {"code": 7}}])));
+    let job = posting(&web, "batch: true").with("skip: {limit: 2}");
+    assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [2, 1, 0, 1]);
+    assert_eq!(skipped(&workspace), ["2 rejected"]);
+}

@@ -134,3 +134,35 @@ fn a_step_retries_its_request_exports_the_answer_and_is_not_repeated_by_a_restar
     assert_eq!(calls[1].headers["idempotency-key"], "2026-01-31");
     assert_eq!(calls[3].json(), serde_json::json!({"batch": {"ticket": 7}, "status": 201}));
 }
+
+#[test]
+fn a_file_after_a_call_keeps_its_records_when_a_restart_learns_no_columns() {
+    let ((_database, workspace), web) = (source(20), Web::start(|_| Answer::ok()));
+    let run = |script: &str| {
+        let exec = format!("exec: {{command: [sed, '{script}']}}");
+        let job = job().processors(&[&exec]).writers(&[TABLE, &call(&web, "/", ""), "file: {path: out.jsonl}"]);
+        workspace.run(&job.with("size: 10").manifest())
+    };
+    assert_eq!(run(r#"/"id":15,/d"#).exits(1).counts("copy"), [10, 10, 0, 0]);
+    assert_eq!(run("s/.*/null/").exits(0).counts("copy"), [20, 10, 10, 0]);
+    assert_eq!(workspace.read("out.jsonl").lines().count(), 10);
+}
+
+#[test]
+fn a_failure_does_not_blame_a_record_that_was_skipped_ahead() {
+    let (database, workspace) = source(4);
+    database.execute("UPDATE source SET amount = -1 WHERE id IN (2, 4)");
+    let web = Web::start(|call| Answer::new(if call.id() == 2 { 422 } else { 200 }, ""));
+    let job = job().writers(&[&call(&web, "/", ""), TABLE]).with("resume: false");
+    workspace.run(&job.with("skip: {limit: 9, errors: [rejected]}").manifest()).exits(1).says("id=4");
+}
+
+#[test]
+fn a_refused_login_does_not_show_the_redacted_column_that_it_echoes() {
+    let (database, workspace) = source(1);
+    database.execute("UPDATE source SET note = 'card-4111'");
+    let web = Web::start(|call| Answer::new(401, &call.body));
+    let job = posting(&web, "").with("skip: {limit: 1, redact: [note]}");
+    let failed = workspace.run(&job.manifest()).exits(1).says("[redacted]");
+    assert!(!format!("{} {}", failed.status, failed.stderr).contains("card-4111"));
+}

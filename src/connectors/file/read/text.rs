@@ -119,6 +119,8 @@ impl TextFile {
     /// Fails unless the record at `place` has these values.
     fn expect(&mut self, place: Option<Place>, values: &[Value], setting: &str) -> Result<()> {
         let charset = self.input.charset;
+        let skip = self.settings.context.assignment.step.chunk().and_then(|chunk| chunk.skip.as_ref());
+        let redacts = skip.is_some_and(|skip| !skip.redact.is_empty());
         let (mut line, mut found) = (1, "nothing".to_owned());
         if let Some(place) = place {
             self.input.seek(place)?;
@@ -128,7 +130,9 @@ impl TextFile {
                 if self.syntax.states(record.bytes, values) {
                     return Ok(());
                 }
-                (line, found) = (record.line, ValueError::excerpt(&charset.decode_lossily(record.bytes)));
+                // In a file that was cut, this is a record with data.
+                let shown = ValueError::excerpt(&charset.decode_lossily(record.bytes));
+                (line, found) = (record.line, if redacts { "another record".to_owned() } else { shown });
             }
         }
         let expected = values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");

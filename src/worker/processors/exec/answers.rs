@@ -9,13 +9,6 @@ use crate::{
     record::{Chunk, Column, Members, Schema, Text, Type, Value, ValueError},
 };
 
-const ERROR_KEY: &str = "$error";
-
-fn error_in(answer: &Members<'_>) -> Option<String> {
-    let (_, message) = answer.0.iter().find(|(key, _)| key.0 == ERROR_KEY)?;
-    Some(serde_json::from_str(message.get()).unwrap_or_else(|_| message.to_string()))
-}
-
 /// None is a record that was filtered.
 pub fn parse<'a>(lines: &[&'a str]) -> Result<Vec<Option<Members<'a>>>> {
     let answers = lines.iter().zip(1..).map(|(line, number): (_, usize)| {
@@ -32,7 +25,7 @@ pub fn to_rows(answers: &[Option<Members<'_>>], records: &Chunk, schema: &OnceLo
     let (mut objects, mut errors) = (Vec::new(), Vec::new());
     for (answer, &origin) in answers.iter().zip(records.origins()) {
         let Some(fields) = answer else { continue };
-        match error_in(fields) {
+        match fields.refusal() {
             Some(message) => errors.push(RowError::new(origin, ErrorClass::Validation, message)),
             None if fields.0.is_empty() => return Err(Error::fatal("answered with {}; `null` filters a record")),
             None => objects.push((origin, fields)),
