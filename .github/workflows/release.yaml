@@ -1,4 +1,4 @@
-# Pushing a tag such as v0.1.0 publishes the image and the chart to the repository's registry, and the binaries as a release.
+# Pushing a tag such as v0.1.0 publishes the image and the chart to a registry, and the binaries as a release.
 name: Release
 
 on:
@@ -12,12 +12,16 @@ defaults:
   run:
     shell: bash
 
+env:
+  REGISTRY: ${{ vars.REGISTRY }}
+  REGISTRY_USER: ${{ secrets.REGISTRY_USER || github.actor }}
+  REGISTRY_PASSWORD: ${{ secrets.REGISTRY_PASSWORD || github.token }}
+
 jobs:
   version:
     runs-on: ubuntu-24.04
     outputs:
       version: ${{ steps.check.outputs.version }}
-      registry: ${{ steps.check.outputs.registry }}
     steps:
       - uses: actions/checkout@v4
       - name: Check that the tag, the crate and the chart agree
@@ -27,7 +31,7 @@ jobs:
           grep -Fx "version = \"$version\"" Cargo.toml
           grep -Fx "version: $version" charts/tranche/Chart.yaml
           grep -Fx "appVersion: \"$version\"" charts/tranche/Chart.yaml
-          printf 'version=%s\nregistry=ghcr.io/%s\n' "$version" "${GITHUB_REPOSITORY_OWNER,,}" >>"$GITHUB_OUTPUT"
+          printf 'version=%s\n' "$version" >>"$GITHUB_OUTPUT"
 
   build:
     needs: version
@@ -42,7 +46,7 @@ jobs:
       contents: read
       packages: write
     env:
-      IMAGE: ${{ needs.version.outputs.registry }}/tranche:${{ needs.version.outputs.version }}-${{ matrix.platform }}
+      IMAGE: ${{ vars.REGISTRY }}/tranche:${{ needs.version.outputs.version }}-${{ matrix.platform }}
       ARCHIVE: tranche-${{ needs.version.outputs.version }}-${{ matrix.platform }}.tar.gz
     steps:
       - uses: actions/checkout@v4
@@ -68,10 +72,8 @@ jobs:
           tar -czf "$ARCHIVE" -C dist .
       - name: Push the image
         if: runner.os == 'Linux'
-        env:
-          TOKEN: ${{ github.token }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
+          docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           docker push "$IMAGE"
       - uses: actions/upload-artifact@v4
         with:
@@ -86,7 +88,6 @@ jobs:
       packages: write
     env:
       VERSION: ${{ needs.version.outputs.version }}
-      REGISTRY: ${{ needs.version.outputs.registry }}
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v4
@@ -96,13 +97,13 @@ jobs:
           merge-multiple: true
       - name: Join the images under one tag
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          docker login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           docker buildx imagetools create --tag "$REGISTRY/tranche:$VERSION" "$REGISTRY/tranche:$VERSION"-linux-{amd64,arm64}
       - name: Push the chart, with that image as its default
         run: |
           yq --inplace '.image.repository = env(REGISTRY) + "/tranche"' charts/tranche/values.yaml
           helm package charts/tranche --destination dist
-          helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          helm registry login "${REGISTRY%%/*}" --username "$REGISTRY_USER" --password-stdin <<<"$REGISTRY_PASSWORD"
           helm push "dist/tranche-$VERSION.tgz" "oci://$REGISTRY/charts"
       - name: Publish the release
         run: |

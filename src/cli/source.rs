@@ -22,6 +22,9 @@ impl SourceFlags {
     /// The history, and the namespace to look in.
     pub async fn open(&self) -> anyhow::Result<(History, String)> {
         let url = match &self.repository {
+            Some(_) if self.cluster.names_one() => {
+                anyhow::bail!("both a cluster and a repository are named: drop --repository and TRANCHE_REPOSITORY")
+            }
             Some(url) => url,
             None => match self.cluster.connect().await {
                 Ok(cluster) => return Ok((cluster.history, cluster.namespace)),

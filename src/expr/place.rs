@@ -38,10 +38,10 @@ impl Template {
 
     fn fill_url<'a>(&self, lookup: impl Fn(&str) -> Option<&'a Value>) -> Result<String, ExprError> {
         let (mut url, mut in_path) = (String::new(), Vec::new());
-        for (literal, placeholder) in &self.parts {
+        for (index, (literal, placeholder)) in self.parts.iter().enumerate() {
             url.push_str(literal);
             let text = placeholder.render(lookup(&placeholder.name))?;
-            if url.is_empty() {
+            if index == 0 && url.is_empty() {
                 url = text;
                 continue;
             }

@@ -47,6 +47,8 @@ fn a_cluster_that_is_named_and_not_found_is_not_replaced_by_the_local_runs() {
     workspace.write("empty", "{apiVersion: v1, kind: Config}");
     workspace.tranche(&["history"]).exits(0).says("audit");
     workspace.tranche(&["--kubeconfig", "mistyped", "history"]).exits(1).says("mistyped");
+    let both = ["history", "--context", "staging", "--repository", "sqlite:other.db"];
+    workspace.tranche(&both).exits(1).says("both a cluster and a repository");
     workspace.tranche(&["history", "--kubeconfig", "empty", "--context", "staging"]).exits(1).says("staging");
 }
 
