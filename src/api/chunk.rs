@@ -308,7 +308,7 @@ impl ChunkStep {
         }))
     }
 
-    /// One session for each database that is written, one for the reader, and one for each lookup.
+    /// One session for each database that is written, and one for each other part that has a connection.
     pub fn sessions(&self) -> Vec<&str> {
         let mut sessions: Vec<&str> = self.writers.iter().filter_map(|writer| writer.target.database()).collect();
         sessions.sort_unstable();
@@ -322,6 +322,7 @@ impl ChunkStep {
             Reader::DeadLetters(_) | Reader::Kafka(_) | Reader::Custom(_) => {}
         }
         sessions.extend(self.files().filter_map(|file| file.location.connection.as_deref()));
+        sessions.extend(self.brokers());
         sessions.extend(self.processors.iter().filter_map(|processor| match processor {
             Processor::Lookup(lookup) => Some(lookup.connection.as_str()),
             _ => None,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{Coordinator, Launcher, Snapshot};
 use crate::{
     api::validate::{Mistake, Path},
-    plan::{Cause, Definition, Event, Hold, Run, Source, StopReason, Wish},
-    repository::{Result, Sequence, job_key},
+    plan::{Cause, Definition, Event, Hold, Run, Source, StopReason, Wish, follows_previous},
+    repository::{Result, Sequence, Unfinished, job_key},
 };
 
 /// What a BatchJob, or `tranche run`, asks for.
@@ -30,6 +30,8 @@ pub(super) enum Admission {
     Invalid(Vec<Mistake>),
     /// It has never run, and may not yet.
     Held(Hold),
+    /// It goes on from where this running instance will end.
+    Behind(i64),
 }
 
 impl Coordinator {
@@ -44,10 +46,7 @@ impl Coordinator {
                     Ok(_) if request.wish.stop.is_some_and(|why| why != StopReason::Abandoned) => {
                         Some(Admission::Held(Hold::suspended()))
                     }
-                    Ok((definition, None)) => match (&request.wish.hold, request.wish.stop) {
-                        (Some(hold), None) => Some(Admission::Held(hold.clone())),
-                        _ => self.create(definition, &request.wish).await?,
-                    },
+                    Ok((definition, None)) => self.admit_new(definition, &request.wish).await?,
                 },
             };
             if let Some(admission) = admission {
@@ -90,6 +89,30 @@ impl Coordinator {
         }
         let id = self.repository.instance_find(&definition).await?;
         Ok(Ok((definition, id)))
+    }
+
+    async fn admit_new(&self, definition: Definition, wish: &Wish) -> Result<Option<Admission>> {
+        if wish.stop.is_some() {
+            return self.create(definition, wish).await;
+        }
+        // An instance that goes on from the last completed one would take again what an unfinished one has committed.
+        let unfinished = match follows_previous(&definition) {
+            true => self.repository.instance_find_unfinished(&definition.job_name()).await?,
+            false => None,
+        };
+        Ok(match (unfinished, &wish.hold) {
+            // Refused and not held: waiting, it would keep the turn that the other's restart needs.
+            (Some(Unfinished { id, is_active: false }), _) => {
+                let message = format!(
+                    "this job goes on from its last completed instance, so a new one would repeat what instance {id} \
+                     committed before it halted; restart that one, or undo its work and abandon it"
+                );
+                Some(Admission::Invalid(vec![Mistake { path: Path::spec(), message }]))
+            }
+            (_, Some(hold)) => Some(Admission::Held(hold.clone())),
+            (Some(Unfinished { id, .. }), None) => Some(Admission::Behind(id)),
+            (None, None) => self.create(definition, wish).await?,
+        })
     }
 
     async fn create(&self, definition: Definition, wish: &Wish) -> Result<Option<Admission>> {

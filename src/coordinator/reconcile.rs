@@ -37,6 +37,11 @@ impl Coordinator {
             }
             Admission::Invalid(mistakes) => return Ok(Standing::invalid(mistakes)),
             Admission::Held(hold) => return Ok(Standing::before_start(Phase::Pending, hold.reason, hold.message)),
+            Admission::Behind(id) => {
+                let message = format!("Waiting for instance {id}, because this job goes on from where that one ends.");
+                let standing = Standing::before_start(Phase::Pending, "Queued", message);
+                return Ok(Standing { wake: Some(self.now() + RETRY), ..standing });
+            }
         };
         let wish = &request.wish;
         let steer = |planner: &mut Planner<'_>| {
@@ -48,7 +53,8 @@ impl Coordinator {
         let (mut snapshot, mut wake) = self.pass(id, launcher, steer).await?;
         events.append(&mut snapshot.events);
         snapshot.events = events;
-        if snapshot.run.owner.uid != wish.owner.uid && snapshot.run.execution.phase != Phase::Completed {
+        let is_final = matches!(snapshot.run.execution.phase, Phase::Completed | Phase::Abandoned);
+        if snapshot.run.owner.uid != wish.owner.uid && !is_final {
             wake = Some(self.now() + RETRY);
         }
         let mut status = status_for(wish, &snapshot);

@@ -47,7 +47,7 @@ pub use schedule::{Family, Pacing, ScheduleState, pace};
 pub use sla::{SlaVerdict, judge_sla};
 pub use status::status;
 pub use tasklets::{Awaited, awaited};
-pub use variables::{parameter_sets, variables};
+pub use variables::{follows_previous, parameter_sets, variables};
 
 /// The operator's settings that bear on decisions.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::{Definition, Run, definition::evaluate};
 use crate::{
-    api::{ParameterMatch, Step, StepPhase},
+    api::{KafkaStart, ParameterMatch, Reader, Step, StepPhase},
     expr::Variables,
     record::Value,
 };
@@ -16,6 +16,16 @@ const MAX_PARAMETER_SETS: usize = 1000;
 
 static PREVIOUS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"previous\.context\.[A-Za-z0-9_]+").expect("the pattern is a valid literal"));
+
+/// Whether a new instance takes up its input where the last completed one ended. A rerun is taken to be meant.
+pub fn follows_previous(definition: &Definition) -> bool {
+    let steps = &definition.spec.steps;
+    let follows_offsets = |step: &Step| {
+        step.chunk().is_some_and(|chunk| matches!(&chunk.reader, Reader::Kafka(it) if it.from == KafkaStart::Previous))
+    };
+    definition.run_id().is_none()
+        && (PREVIOUS.is_match(&serde_json::json!(steps).to_string()) || steps.iter().any(follows_offsets))
+}
 
 /// All but the `partition.*` ones.
 pub fn variables(definition: &Definition, run: &Run, step: &Step) -> Variables {

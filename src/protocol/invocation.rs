@@ -13,6 +13,8 @@ pub const STEP_NAME_VARIABLE: &str = "TRANCHE_STEP_NAME";
 pub const STEP_EXECUTION_VARIABLE: &str = "TRANCHE_STEP_EXECUTION_ID";
 
 const SHELLS: [&str; 6] = ["sh", "ash", "bash", "dash", "ksh", "zsh"];
+/// With or without a version after the name.
+const INTERPRETERS: [&str; 4] = ["python", "perl", "ruby", "node"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Invocation {
@@ -31,11 +33,20 @@ impl Invocation {
     }
 }
 
-/// Whether the word that follows `earlier` is the script of `sh -c`.
+/// Whether the word that follows `earlier` is a script, as of `sh -c` or `perl -e`.
 fn is_script(earlier: &[&str]) -> bool {
-    let is_shell = |word: &&str| word.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));
-    let is_script_flag = |word: &&str| word.starts_with('-') && !word.starts_with("--") && word.contains('c');
-    earlier.last().is_some_and(is_script_flag) && earlier.iter().any(is_shell)
+    let runs = |programs: &[&str]| {
+        let names = earlier.iter().filter_map(|word| word.rsplit('/').next());
+        names
+            .map(|name| name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.'))
+            .any(|it| programs.contains(&it))
+    };
+    let flag = earlier.iter().rfind(|word| **word != "--").and_then(|word| word.strip_prefix('-'));
+    flag.is_some_and(|flag| {
+        let has_letter = |letter: char| !flag.starts_with('-') && flag.contains(letter);
+        runs(&SHELLS) && has_letter('c')
+            || runs(&INTERPRETERS) && (has_letter('c') || has_letter('e') || flag == "-eval")
+    })
 }
 
 /// No quoting is right for every place in a script, so there a value may hold only what means nothing to a shell.
@@ -47,7 +58,7 @@ fn render(word: &str, is_script: bool, variables: &Variables) -> Result<String, 
     };
     let text = Template::parse(word).and_then(|template| template.render(|name| variables.get(name), inspect));
     if is_script && !is_plain.get() {
-        return Err("a value in the shell's script has characters that the shell would act on; \
+        return Err("a value in the script has characters that would be taken for code; \
                     read it from the environment, as in \"$TRANCHE_PARAM_NAME\", or pass it as an argument of its own"
             .to_owned());
     }

@@ -28,7 +28,7 @@ pub use history::*;
 pub use letter_list::{LetterFilter, ListedLetter};
 pub use lock::Lock;
 pub use outbox::{Delivery, OutboxRow};
-pub use runs::{ActiveRun, Counted, Save, Stored};
+pub use runs::{ActiveRun, Counted, Save, Stored, Unfinished};
 pub use sequences::Sequence;
 pub use spring::job_key;
 

@@ -50,6 +50,12 @@ pub struct Counted {
     pub is_over: bool,
 }
 
+/// An instance that is neither completed nor abandoned.
+pub struct Unfinished {
+    pub id: i64,
+    pub is_active: bool,
+}
+
 impl Repository {
     pub async fn instance_find(&self, definition: &Definition) -> Result<Option<i64>> {
         let sql = "SELECT JOB_INSTANCE_ID FROM BATCH_JOB_INSTANCE WHERE JOB_NAME = ? AND JOB_KEY = ?";
@@ -68,6 +74,16 @@ impl Repository {
                    ORDER BY counter DESC LIMIT 1";
         let Some(mut row) = self.fetch_one(sql, &[job_name.into()]).await? else { return Ok(None) };
         Ok(Some(Counted { counter: row.long()?, is_over: matches!(row.text()?.as_str(), "Completed" | "Abandoned") }))
+    }
+
+    /// The job's latest unfinished instance, unless one that began after it has completed.
+    pub async fn instance_find_unfinished(&self, job_name: &str) -> Result<Option<Unfinished>> {
+        let sql = "SELECT job_instance_id, phase FROM tranche_run WHERE job_name = ? \
+                   AND phase IN ('Running', 'Stopping', 'Stopped', 'Failed') AND job_instance_id > \
+                   (SELECT COALESCE(MAX(job_instance_id), 0) FROM tranche_run WHERE job_name = ? AND phase = 'Completed') \
+                   ORDER BY job_instance_id DESC LIMIT 1";
+        let Some(mut row) = self.fetch_one(sql, &[job_name.into(), job_name.into()]).await? else { return Ok(None) };
+        Ok(Some(Unfinished { id: row.long()?, is_active: matches!(row.text()?.as_str(), "Running" | "Stopping") }))
     }
 
     /// Whether an instance of the job has completed whose parameters include `parameters`.

@@ -144,3 +144,28 @@ fn an_instance_that_skips_an_export_passes_the_earlier_value_on() {
     }
     assert_eq!(diary.take(), ["0", "1", "3"]);
 }
+
+fn no_instance_goes_on_from_the_last_completed_one_while_another_has_failed(repository: &crate::support::Database) {
+    let mut diary = Diary::new();
+    diary.workspace = diary.workspace.repository(repository);
+    let job = manifest(
+        "
+      parameters: [{name: day, type: long}, {name: fixed, type: boolean, identifying: false}]
+      steps:
+        - name: mark
+          sql:
+            connection: db
+            export: true
+            statements: ['INSERT INTO diary VALUES (coalesce(:previous.context.mark, 0))', 'SELECT :day AS mark']
+        - {name: end, check: {rule: ':fixed'}}",
+    );
+    let run = |day: &str, fixed: &str| diary.workspace.spawn(&job, &["-p", day, "-p", fixed]).wait();
+    run("day=1", "fixed=true").exits(0);
+    run("day=2", "fixed=false").exits(1);
+    run("day=3", "fixed=true").exits(2).says("would repeat what instance 2 committed");
+    run("day=2", "fixed=true").exits(0);
+    run("day=3", "fixed=true").exits(0);
+    assert_eq!(diary.take(), ["0", "1", "2"]);
+}
+
+crate::on_every_database!(no_instance_goes_on_from_the_last_completed_one_while_another_has_failed);

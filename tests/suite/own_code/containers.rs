@@ -33,6 +33,11 @@ fn each_partition_gets_its_values_in_its_environment_and_its_arguments() {
 fn a_value_that_a_shell_would_act_on_is_not_put_into_its_script() {
     let workspace = Workspace::new();
     workspace.run(&job(json!([shell("echo ${shop} >ran")]))).exits(1).says("$TRANCHE_PARAM_NAME");
+    for command in [json!(["sh", "-c", "--", "echo ${shop} >ran"]), json!(["python3", "-c", "print('${shop}')"])] {
+        let mut step = shell("");
+        (step["container"]["command"], step["container"]["args"]) = (command, json!([]));
+        Workspace::new().run(&job(json!([step]))).exits(1).says("$TRANCHE_PARAM_NAME");
+    }
     assert!(!workspace.path("ran").exists());
     workspace.run(&job(json!([shell("echo ${day} >ran")]))).exits(0);
     assert_eq!(workspace.read("ran"), "2026-01-31\n");

@@ -83,10 +83,10 @@ fn purging_keeps_what_stops_a_second_run_and_all_that_a_restart_needs(database: 
     assert_eq!(run(1).exits(0).status["reason"], "AlreadyComplete");
     let waiting = "  steps: [{name: wait, wait: {job: {name: load, parameters: [{name: day, value: 1}]}}}]";
     Workspace::new().repository(database).run(&manifest("report", waiting)).exits(0);
-    run(3).exits(0);
     shop.execute("INSERT INTO ready VALUES (2)");
     run(2).exits(0);
-    assert_eq!(shop.lines("SELECT day, previous FROM loads"), ["1|NULL", "2|1", "3|1"]);
+    run(3).exits(0);
+    assert_eq!(shop.lines("SELECT day, previous FROM loads"), ["1|NULL", "2|1", "3|2"]);
 }
 
 #[test]
