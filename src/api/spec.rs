@@ -142,12 +142,18 @@ impl BatchJobSpec {
 
     /// The names of all steps that end before `step` starts. It is among them only if it is part of a cycle.
     pub fn ancestors<'a>(&'a self, step: &'a Step) -> Vec<&'a str> {
+        self.ancestors_through(step, |_| true)
+    }
+
+    /// The same, but looking no further back than a step that is not `passable`.
+    pub fn ancestors_through<'a>(&'a self, step: &'a Step, passable: impl Fn(&Step) -> bool) -> Vec<&'a str> {
         let mut found = Vec::new();
         let mut frontier = self.predecessors(step);
         while let Some(name) = frontier.pop() {
             if !found.contains(&name) {
                 found.push(name);
-                frontier.extend(self.step(name).into_iter().flat_map(|next| self.predecessors(next)));
+                let passed = self.step(name).filter(|next| passable(next));
+                frontier.extend(passed.into_iter().flat_map(|next| self.predecessors(next)));
             }
         }
         found

@@ -89,11 +89,26 @@ impl Planner<'_> {
                 StepPhase::Failed => (all_well, any_failed) = (all_well && before.continue_on_failure, true),
             }
         }
+        // After a restart, a step further back may be running again behind one that stays Completed.
+        let is_open = |name: &&str| {
+            matches!(self.run.phase_of(name), StepPhase::Pending | StepPhase::Running | StepPhase::Stopped)
+        };
+        if !self.run.compensating && spec.ancestors(step).iter().any(is_open) {
+            return None;
+        }
         Some(match step.outcome {
-            RequiredOutcome::Success => all_well,
+            RequiredOutcome::Success => all_well && !self.stands_on_failure(step),
             RequiredOutcome::Failure => any_failed,
             RequiredOutcome::Always => true,
         })
+    }
+
+    /// Whether a step has failed whose success this one needs, at any remove.
+    fn stands_on_failure(&self, step: &Step) -> bool {
+        let spec = &self.definition.spec;
+        let needed = spec.ancestors_through(step, |between| between.outcome == RequiredOutcome::Success);
+        let has_failed = |it: &Step| self.run.phase_of(&it.name) == StepPhase::Failed && !it.continue_on_failure;
+        needed.into_iter().filter_map(|name| spec.step(name)).any(has_failed)
     }
 
     fn start_step(&mut self, step: &Step) {

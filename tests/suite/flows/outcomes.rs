@@ -137,7 +137,7 @@ fn the_job_context_survives_a_restart_is_stored_for_spring_and_has_a_limit() {
     diary.break_steps(&[]);
     workspace.run(&manifest(spec)).exits(0);
     assert_eq!(diary.take(), ["gate", "it's5"]);
-    let stored = r#"{"@class":"java.util.HashMap","high":["java.lang.Long",5],"word":"it's"}"#;
+    let stored = r#"{"high":["java.lang.Long",5],"word":"it's"}"#;
     assert_eq!(repository.lines("SELECT SHORT_CONTEXT FROM BATCH_JOB_EXECUTION_CONTEXT"), [stored, stored]);
 
     let large = spec.replace("'it''s'", "hex(zeroblob(20000))");

@@ -21,6 +21,9 @@ fn a_restart_runs_only_what_is_unfinished_and_handlers_run_on_each_failure() {
     assert_eq!(diary.take(), ["prepare", "once", "alert", "page"]);
     diary.run(spec).exits(1);
     assert_eq!(diary.take(), ["prepare", "alert", "page"]);
+    diary.break_steps(&["prepare"]);
+    assert!(phases(&diary.run(spec).exits(1)).starts_with("prepare=Failed once=Completed bad=NotRun"));
+    assert_eq!(diary.take(), NOTHING);
     diary.break_steps(&[]);
     let outcome = diary.run(spec).exits(0);
     assert_eq!(diary.take(), ["prepare", "bad", "last"]);

@@ -8,15 +8,18 @@ use serde_json::Value;
 use super::example;
 use crate::support::{Process, Workspace, output_of, project_path, wait_until};
 
-/// `TRANCHE_TEST_RUST_WORKER`, or else a fresh build: `cargo test` builds examples only when it is given no filter.
+/// A fresh build: `cargo test` builds examples only when it is given no filter.
 pub static WORKER: LazyLock<String> = LazyLock::new(|| {
-    if let Ok(binary) = std::env::var("TRANCHE_TEST_RUST_WORKER") {
-        return binary;
-    }
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(project_path("")).args(["build", "--example", "rust-worker", "--message-format", "json"]);
     // With other features than the tests' own, all would be compiled again.
     cargo.args(cfg!(feature = "kafka").then_some("--all-features"));
+    // Cargo gives these to the tests, and build scripts that watch them would run again.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
     let messages = output_of(&mut cargo);
     let executable = |line| serde_json::from_str::<Value>(line).unwrap()["executable"].as_str().map(str::to_owned);
     messages.lines().rev().find_map(executable).unwrap()
