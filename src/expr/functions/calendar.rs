@@ -37,7 +37,13 @@ pub const FUNCTIONS: &[Function] = &[
             overload!(|unit: Unit, at: Instant| -> Instant { Instant(unit.truncate(at.0)?) }),
         ],
     ),
-    function(&["age"], &[overload!(|later: Instant, earlier: Instant| -> Interval { age(later.0, earlier.0)? })]),
+    function(
+        &["age"],
+        &[
+            overload!(|later: Timestamp, earlier: Timestamp| -> Interval { age(later, earlier)? }),
+            overload!(|later: Instant, earlier: Instant| -> Interval { age(later.0, earlier.0)? }),
+        ],
+    ),
     function(&["make_date"], &[overload!(|year: i64, month: i64, day: i64| -> Date { make_date(year, month, day)? })]),
     function(
         &["make_time"],
