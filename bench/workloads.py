@@ -31,7 +31,7 @@ class Workload:
     reset: Callable[[], object]
     result: Callable[[], str]
     # The peer's best, as `compare.py --tune` found them.
-    peer_chunk: int = 5000
+    peer_chunk: int = 1250
     peer_threads: int = 2
 
 
@@ -89,7 +89,7 @@ def bad_rows(data: Data) -> Workload:
     workload.step["chunk"]["skip"] = {"limit": data.rows}
     workload.statement = f"INSERT INTO settlement SELECT {settled(RATE)} FROM ({COMPLETED} AND NOT {IS_BAD}) o"
     workload.reset = lambda: jobs.create_settlement(database, f"CHECK (NOT {IS_BAD})")
-    workload.peer_job, workload.peer_chunk = "bad-rows", 20
+    workload.peer_job, workload.peer_chunk = "bad-rows", 10
     return workload
 
 
@@ -112,7 +112,7 @@ def table_copy(database: Database, table: str, reader: Json, partition: Json, jo
     def reset() -> None:
         database.sql(f"DROP TABLE IF EXISTS {copy}", f"CREATE TABLE {copy} (LIKE {table} INCLUDING ALL)")
 
-    return Workload(database, database, work, job, statement, reset, lambda: checksum(database, copy))
+    return Workload(database, database, work, job, statement, reset, lambda: checksum(database, copy), 20_000)
 
 
 def wide(data: Data) -> Workload:
@@ -125,7 +125,7 @@ def wide(data: Data) -> Workload:
     reader = {"sql": {"connection": "source", "query": "SELECT * FROM wide", "key": ["id"]}}
     partition = {"range": {"column": "id", "gridSize": 2}}
     workload = table_copy(data.postgres, "wide", reader, partition, "wide", "INSERT INTO wide_copy SELECT * FROM wide")
-    workload.peer_chunk = 1000
+    workload.peer_chunk = 250
     return workload
 
 

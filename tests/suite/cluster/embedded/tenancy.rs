@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::browser::{Browser, HTTP, Ui, send};
 use crate::support::cluster::{Forward, PacedCopy, SYSTEM, Setup, Tenant, busybox, kubectl, kubectl_with, try_kubectl};
-use crate::support::{assert_contains, wait_until};
+use crate::support::{assert_contains, wait_for, wait_until};
 
 /// A second namespace, with no database.
 struct Neighbour(String);
@@ -112,7 +112,8 @@ fn a_user_and_a_worker_of_one_namespace_can_neither_read_nor_change_anything_of_
 
 #[test]
 fn the_operators_dashboard_asks_for_a_token_and_requests_are_limited_in_size_and_rate() {
-    let Some(tenant) = Tenant::of(Setup::Embedded) else { return };
+    // Chromium drops its requests whenever a pod's interface comes or goes.
+    let Some(tenant) = Tenant::alone_with(Setup::Embedded) else { return };
     let mut job = instant_job("nightly");
     job["spec"]["schedule"] = json!("0 0 29 2 *");
     tenant.apply(job);
@@ -124,14 +125,25 @@ fn the_operators_dashboard_asks_for_a_token_and_requests_are_limited_in_size_and
     assert_eq!(without_token, [200, 200, 200, 404, 404]);
 
     if let Some(browser) = Browser::start() {
-        browser.open(&api.url(&format!("/?namespace={}", tenant.namespace)));
+        let page = api.url(&format!("/?namespace={}", tenant.namespace));
+        // The pods of earlier tests may still be going.
+        let loaded = || {
+            wait_for("a page of the dashboard", || {
+                let text = browser.text();
+                if text.is_empty() {
+                    browser.open(&page);
+                }
+                Some(text).filter(|text| !text.is_empty())
+            })
+        };
+        assert_contains(&loaded(), "Sign in");
         browser.screenshot("sign-in");
         browser.evaluate(&format!("document.forms[0].token.value = {token:?}"));
         browser.follow("main button");
-        assert_contains(&browser.text(), "-02-29 00:00:00");
+        assert_contains(&loaded(), "-02-29 00:00:00");
         assert_eq!(browser.evaluate("document.cookie"), "");
         browser.follow("header button");
-        assert_contains(&browser.text(), "Sign in");
+        assert_contains(&loaded(), "Sign in");
     }
 
     let form = HTTP.post(api.url("/sign-in")).header("Content-Type", "application/x-www-form-urlencoded");
