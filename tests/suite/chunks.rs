@@ -192,8 +192,7 @@ fn a_signal_stops_the_step_between_chunks_and_it_goes_on_from_there(database: &D
 }
 
 fn commits(workspace: &Workspace) -> i64 {
-    let url = format!("sqlite:{}", workspace.path(".tranche/repository.db").display());
-    crate::support::Session::open(&url).number("SELECT max(COMMIT_COUNT) FROM BATCH_STEP_EXECUTION")
+    workspace.own_repository().number("SELECT max(COMMIT_COUNT) FROM BATCH_STEP_EXECUTION")
 }
 
 #[test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     crashes::run_through_kills,
     support::{
-        Database, Outcome, Session, Workspace,
+        Database, Outcome, Workspace,
         copy::{self, Job},
         wait_until,
     },
@@ -159,8 +159,7 @@ fn a_replay_stops_when_its_repository_has_forgotten_what_it_committed() {
     skip_odd_rows(&database, &workspace, 8, skipping());
     let job = |rule| replay("").with("size: 2").processors(&[rule, "select: id"]).manifest();
     workspace.run(&job("validate: {rule: id < 5}")).exits(1);
-    Session::open(&format!("sqlite:{}", workspace.path(".tranche/repository.db").display()))
-        .execute("UPDATE tranche_dead_letter SET state = 'open', replay_instance_id = NULL");
+    workspace.own_repository().execute("UPDATE tranche_dead_letter SET state = 'open', replay_instance_id = NULL");
     workspace.run(&job("validate: {rule: id > 0}")).exits(1).says("Was it restored?");
     copy::assert_written_once(&database, 6);
 }

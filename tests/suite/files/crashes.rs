@@ -7,7 +7,7 @@ use crate::support::{Bucket, Database, Workspace, setting, wait_until};
 
 const ROWS: usize = 600;
 
-/// Kills the run each time a little more is staged, and then lets it finish. Returns how many kills found it at work.
+/// Kills the run each time a little more is staged. Returns how many kills found it at work.
 fn kill_at_random(workspace: &Workspace, manifest: &str, staged: impl Fn() -> u64, check: impl Fn()) -> usize {
     let mut kills = 0;
     for _ in 0..setting("TRANCHE_TEST_KILLS", 3) {

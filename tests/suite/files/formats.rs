@@ -137,8 +137,7 @@ fn a_job_waits_for_its_file_and_does_not_go_on_without_one() {
     workspace.run(&convert("path: in/*.csv", "path: out.csv", "")).exits(1).says("there is no file in/*.csv");
     let wait = "{name: arrive, wait: {file: {path: in/*.csv}, every: 50ms}}".to_owned();
     let mut running = workspace.spawn(&job(&[wait, copy("copy", "path: in/*.csv", "path: out.csv", "", "")]), &[]);
-    let (draft, repository) = (workspace.write("in/.a.csv", sample(3)), workspace.path(".tranche/repository.db"));
-    let repository = crate::support::Session::open(&format!("sqlite:{}", repository.display()));
+    let (draft, repository) = (workspace.write("in/.a.csv", sample(3)), workspace.own_repository());
     wait_until("the wait to begin", || repository.count("BATCH_STEP_EXECUTION WHERE STATUS = 'STARTED'") > 0);
     assert!(running.is_running());
     std::fs::rename(draft, workspace.path("in/a.csv")).unwrap();

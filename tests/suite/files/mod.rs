@@ -11,9 +11,7 @@ mod writing;
 
 use std::{fs, path::Path};
 
-use serde_json::Value;
-
-use crate::support::Workspace;
+use crate::support::copy::dead_letters;
 
 /// A job of these steps, with the connections `db` and `store`.
 fn job(steps: &[String]) -> String {
@@ -81,9 +79,4 @@ fn files_in(folder: &Path) -> Vec<(String, u64)> {
     }
     files.sort();
     files
-}
-
-fn dead_letters(workspace: &Workspace, job: &str) -> Vec<Value> {
-    let arguments = ["dead-letters", job, "--repository", "sqlite:.tranche/repository.db", "-o", "json"];
-    workspace.tranche(&arguments).exits(0).status.as_array().unwrap().clone()
 }

@@ -44,7 +44,8 @@ fn work_after_a_tolerated_failure_is_not_repeated_by_a_restart() {
     assert_eq!(diary.take(), ["fallback", "pay"]);
     diary.break_steps(&["primary"]);
     diary.run(spec).exits(0);
-    assert!(!diary.take().contains(&"pay".to_owned()));
+    let ran = diary.take();
+    assert!(ran.contains(&"report".to_owned()) && !ran.contains(&"pay".to_owned()), "{ran:?}");
 }
 
 #[test]

@@ -4,11 +4,7 @@ use serde_json::json;
 
 use super::{MARKUP, mend, troubled_data, troubled_job};
 use crate::support::browser::{Browser, HTTP, Ui, send};
-use crate::support::{Database, Process, Session, Workspace, assert_contains, copy, settlement, wait_until};
-
-fn repository_of(workspace: &Workspace) -> Session {
-    Session::open(&format!("sqlite:{}", workspace.path(".tranche/repository.db").display()))
-}
+use crate::support::{Database, Process, Workspace, assert_contains, copy, settlement, wait_until};
 
 #[test]
 fn a_failure_is_found_from_the_first_page_and_its_mending_shows_without_a_reload() {
@@ -65,7 +61,7 @@ fn markup_in_a_name_a_parameter_an_error_or_a_dead_letter_shows_as_text() {
     let job = troubled_job().replace("parameters: [", &format!("parameters: [{{name: tag, value: '{MARKUP}'}}, "));
     workspace.run(&job).exits(1);
     // No manifest can have such a name, but a page must not rely on that.
-    repository_of(&workspace).execute(&format!(
+    workspace.own_repository().execute(&format!(
         "INSERT INTO tranche_job VALUES ('other', '{MARKUP}');
          INSERT INTO BATCH_JOB_EXECUTION (JOB_EXECUTION_ID, JOB_INSTANCE_ID, CREATE_TIME, STATUS)
            VALUES (99, 1, '2026-01-31 00:00:00', 'FAILED');
@@ -93,7 +89,7 @@ fn ten_thousand_partitions_make_a_small_page_that_names_the_slow_one() {
     let workspace = copy::create(&shop, 10);
     workspace.run(&copy::Job::new().partitions(1).manifest()).exits(0);
     let at = |seconds: &str| format!("datetime('2026-01-31', ({seconds}) || ' seconds')");
-    repository_of(&workspace).execute(&format!(
+    workspace.own_repository().execute(&format!(
         "DELETE FROM tranche_attempt WHERE task <> 'step';
          INSERT INTO tranche_attempt (job_instance_id, serial_number, job_execution_id, manager_id, step,
            partition_index, task, opened_at, claimed_at, closed_at, ending)

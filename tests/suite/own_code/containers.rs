@@ -36,7 +36,7 @@ fn a_value_that_a_shell_would_act_on_is_not_put_into_its_script() {
     for command in [json!(["sh", "-c", "--", "echo ${shop} >ran"]), json!(["python3", "-c", "print('${shop}')"])] {
         let mut step = shell("");
         (step["container"]["command"], step["container"]["args"]) = (command, json!([]));
-        Workspace::new().run(&job(json!([step]))).exits(1).says("$TRANCHE_PARAM_NAME");
+        workspace.run(&job(json!([step]))).exits(1).says("$TRANCHE_PARAM_NAME");
     }
     assert!(!workspace.path("ran").exists());
     workspace.run(&job(json!([shell("echo ${day} >ran")]))).exits(0);

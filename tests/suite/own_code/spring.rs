@@ -10,7 +10,7 @@ use crate::support::{Database, Kind, Workspace, output_of, service, wait_until};
 
 /// Where `scripts/test-assets spring` has built the example.
 pub const SPRING: &str = "TRANCHE_TEST_SPRING";
-/// These JVMs live for seconds, and share few cores.
+/// These JVMs live for seconds, so start-up matters most.
 pub const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
 pub fn jdbc_url(database: &Database) -> String {

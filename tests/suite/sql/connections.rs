@@ -98,7 +98,7 @@ fn a_read_only_connection_refuses_writers(database: &Database) {
     let read_only = |job: Job| {
         job.manifest().replace("{name: db,", "{name: copy, url: 'sqlite:unused'}, {name: db, readOnly: true,")
     };
-    assert_ne!(workspace.run(&read_only(Job::new())).says("readOnly").code, Some(0));
+    workspace.run(&read_only(Job::new())).exits(2).says("is readOnly");
     let job = super::reading_with("SELECT * FROM source", "key: [id], mode: cursor");
     workspace.run(&read_only(job.writers(&["table: {connection: copy, name: target}"]))).exits(0);
     assert_eq!(database.count("target"), 3);

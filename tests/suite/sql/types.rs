@@ -86,6 +86,8 @@ fn common_types_arrive_unchanged_in_every_other_database(source: &Database) {
             let manifest = job.manifest().replace("connections: [", "connections: [{name: to, url: 'sqlite:unused'}, ");
             Workspace::new().connection("db", &source.url).connection("to", &target.url).run(&manifest).exits(0);
             assert_eq!(contents(&target, "target"), contents(&target, "source"), "{name} into {kind:?}");
+            let blanks: String = (0..COMMON.len()).map(|n| format!("c{n} = NULL, ")).collect();
+            target.execute(&format!("UPDATE target SET {blanks}bytes = NULL"));
         }
     }
 }

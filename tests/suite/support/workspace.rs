@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-use super::{Database, output_of, wait_for};
+use super::{Database, Session, output_of, wait_for};
 
 pub struct Workspace {
     folder: TempDir,
@@ -23,6 +23,11 @@ impl Default for Workspace {
 }
 
 impl Workspace {
+    /// The repository that `tranche run` makes here by default.
+    pub fn own_repository(&self) -> Session {
+        Session::open(&format!("sqlite:{}", self.path(".tranche/repository.db").display()))
+    }
+
     pub fn new() -> Workspace {
         Workspace::default()
     }
