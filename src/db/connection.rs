@@ -9,7 +9,7 @@ use futures::TryFutureExt;
 use sqlx::{AssertSqlSafe, Connection as _, Executor};
 
 use super::address::Options;
-use super::rows::AnyStream;
+use super::rows::{AnyStream, untraced};
 use super::watchdog::Watchdog;
 use super::{Address, DbError, Dialect, PgType, Query, ResultColumn, Rows, mysql, postgres, sqlite};
 use crate::api::ErrorClass;
@@ -136,8 +136,10 @@ impl Connection {
     /// Starts a statement. It runs as its rows are read.
     pub async fn stream(&mut self, query: &Query) -> Result<Rows<'_>, DbError> {
         let stream = match &mut self.driver {
-            Driver::Postgres(session) => AnyStream::Postgres(self.watchdog.watch(session.stream(query)).await?),
-            Driver::MySql(session) => AnyStream::MySql(session.stream(query)?),
+            Driver::Postgres(session) => {
+                AnyStream::Postgres(self.watchdog.watch(untraced(session.stream(query))).await?)
+            }
+            Driver::MySql(session) => AnyStream::MySql(untraced(async { session.stream(query) }).await?),
             Driver::Sqlite(session) => AnyStream::Sqlite(session.stream(query).await?),
         };
         Ok(Rows { stream, watchdog: &self.watchdog })

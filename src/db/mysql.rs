@@ -211,10 +211,12 @@ impl Decoder for MySqlType {
         }
     }
 
-    fn decode(&self, raw: MySqlValueRef<'_>) -> Result<Value, DbError> {
+    fn decode(&self, raw: MySqlValueRef<'_>, slot: &mut Value) -> Result<(), DbError> {
         // The driver's own test for NULL also takes the zero date for one.
-        let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(raw) else { return Ok(Value::Null) };
-        self.decode_bytes(bytes).ok_or_else(|| DbError::data(format!("the server sent a malformed {}", self.kind())))
+        let Ok(bytes) = <&[u8] as Decode<MySql>>::decode(raw) else { return Ok(()) };
+        let malformed = || DbError::data(format!("the server sent a malformed {}", self.kind()));
+        slot.fill(self.decode_bytes(bytes).ok_or_else(malformed)?);
+        Ok(())
     }
 
     fn rows_matched(result: &MySqlQueryResult) -> u64 {

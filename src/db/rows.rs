@@ -2,7 +2,9 @@
 
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use sqlx::{Database, Either};
+use sqlx::{Database, Either, Row};
+use tracing::Dispatch;
+use tracing::instrument::WithSubscriber;
 
 use super::watchdog::Watchdog;
 use super::{DbError, mysql, postgres, sqlite};
@@ -25,7 +27,8 @@ pub(super) trait Decoder: Sized + Send {
 
     fn resolve(column: &<Self::Database as Database>::Column) -> Self;
 
-    fn decode(&self, raw: <Self::Database as Database>::ValueRef<'_>) -> Result<Value, DbError>;
+    /// Stores the value in `slot`, which is NULL.
+    fn decode(&self, raw: <Self::Database as Database>::ValueRef<'_>, slot: &mut Value) -> Result<(), DbError>;
 
     fn rows_matched(result: &<Self::Database as Database>::QueryResult) -> u64;
 }
@@ -49,25 +52,36 @@ where
     }
 
     async fn read(&mut self, values: &mut Vec<Value>, limit: usize) -> Result<usize, DbError> {
-        use sqlx::Row;
         let mut count = 0;
         while count < limit && !self.ended {
             match self.answer.try_next().await? {
                 None => self.ended = true,
                 Some(Either::Left(result)) => self.matched += D::rows_matched(&result),
                 Some(Either::Right(row)) => {
-                    if self.decoders.len() != row.len() {
-                        self.decoders = row.columns().iter().map(D::resolve).collect();
-                    }
-                    for (index, decoder) in self.decoders.iter().enumerate() {
-                        values.push(decoder.decode(row.try_get_raw(index)?)?);
-                    }
+                    self.decode(&row, values)?;
                     count += 1;
                 }
             }
         }
         Ok(count)
     }
+
+    fn decode(&mut self, row: &<D::Database as Database>::Row, values: &mut Vec<Value>) -> Result<(), DbError> {
+        if self.decoders.len() != row.len() {
+            self.decoders = row.columns().iter().map(D::resolve).collect();
+        }
+        let start = values.len();
+        values.resize_with(start + self.decoders.len(), Value::default);
+        for (index, (decoder, slot)) in self.decoders.iter().zip(&mut values[start..]).enumerate() {
+            decoder.decode(row.try_get_raw(index)?, slot)?;
+        }
+        Ok(())
+    }
+}
+
+/// A driver's stream enters the span in which it was made or first read, twice for each row.
+pub(super) fn untraced<T>(work: impl Future<Output = T>) -> impl Future<Output = T> {
+    work.with_subscriber(Dispatch::none())
 }
 
 pub(super) enum AnyStream<'a> {
@@ -85,8 +99,8 @@ impl Rows<'_> {
     /// Appends up to `limit` rows to a flat buffer, and says how many. Fewer than `limit` means the end.
     pub async fn read(&mut self, values: &mut Vec<Value>, limit: usize) -> Result<usize, DbError> {
         match &mut self.stream {
-            AnyStream::Postgres(stream) => self.watchdog.watch(stream.read(values, limit)).await,
-            AnyStream::MySql(stream) => self.watchdog.watch(stream.read(values, limit)).await,
+            AnyStream::Postgres(stream) => self.watchdog.watch(untraced(stream.read(values, limit))).await,
+            AnyStream::MySql(stream) => self.watchdog.watch(untraced(stream.read(values, limit))).await,
             AnyStream::Sqlite(stream) => stream.read(values, limit).await,
         }
     }

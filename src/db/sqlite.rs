@@ -175,9 +175,9 @@ impl Decoder for SqliteType {
         SqliteType::declared("")
     }
 
-    fn decode(&self, raw: SqliteValueRef<'_>) -> Result<Value, DbError> {
+    fn decode(&self, raw: SqliteValueRef<'_>, slot: &mut Value) -> Result<(), DbError> {
         if raw.is_null() {
-            return Ok(Value::Null);
+            return Ok(());
         }
         let storage = raw.type_info().into_owned();
         let stored = match storage.name() {
@@ -186,7 +186,8 @@ impl Decoder for SqliteType {
             "TEXT" => <&str as Decode<Sqlite>>::decode(raw).map(Value::from),
             _ => <Vec<u8> as Decode<Sqlite>>::decode(raw).map(Value::Binary),
         };
-        Ok(self.interpret(stored.map_err(sqlx::Error::Decode)?))
+        slot.fill(self.interpret(stored.map_err(sqlx::Error::Decode)?));
+        Ok(())
     }
 
     fn rows_matched(result: &SqliteQueryResult) -> u64 {

@@ -29,7 +29,7 @@ pub struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        Self { scope, aliases: Schema::default(), now: jiff::Timestamp::now().into(), no_row: Row::new(&[], &[]) }
+        Self { scope, aliases: Schema::default(), now: jiff::Timestamp::now().into(), no_row: Row::new(&[]) }
     }
 
     pub fn compile(&self, term: &Term) -> Result<Typed, ExprError> {
@@ -84,7 +84,7 @@ impl<'a> Compiler<'a> {
         let is_constant = !operands.is_empty() && operands.iter().all(|it| it.node.as_constant().is_some());
         let mut typed = check(operation, operands)?;
         if is_constant {
-            match typed.node.evaluate(&self.no_row).map(|value| value.into_owned()) {
+            match typed.node.value(&self.no_row) {
                 // Only the fallback in `coalesce(:unset, '2026-01-01')` is left, and it is still a literal.
                 Ok(value @ Value::String(_)) if typed.kind == Operand::Unknown => {
                     (typed.node, typed.kind) = (Node::Constant(value), Operand::Literal);

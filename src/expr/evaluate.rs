@@ -1,8 +1,9 @@
 //! A compiled expression, and its evaluation on one row.
 //!
-//! Columns and constants are borrowed, and arguments are passed on the stack, so only long text allocates.
+//! Columns and constants are borrowed, and arguments are passed on the stack, so only long text allocates. A computed
+//! value is stored in a slot that the caller gives: moving one that has just been written stalls the processor for
+//! longer than most functions take.
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::cmp::Ordering;
 
@@ -32,29 +33,42 @@ pub enum Node {
 
 pub struct Row<'a> {
     input: &'a [Value],
-    aliases: &'a [Value],
+    /// The results on either side of the one that is being computed.
+    aliases: [&'a [Value]; 2],
     pub built_bytes: Cell<usize>,
 }
 
 impl<'a> Row<'a> {
     #[inline]
-    pub fn new(input: &'a [Value], aliases: &'a [Value]) -> Self {
-        Self { input, aliases, built_bytes: Cell::new(0) }
+    pub fn new(input: &'a [Value]) -> Self {
+        Self::in_list(input, [&[], &[]], 0)
     }
 
     #[inline]
-    fn count(&self, built: Value) -> Evaluated<'a> {
+    pub fn in_list(input: &'a [Value], aliases: [&'a [Value]; 2], built_bytes: usize) -> Self {
+        Self { input, aliases, built_bytes: Cell::new(built_bytes) }
+    }
+
+    #[inline]
+    fn alias(&self, index: usize) -> &'a Value {
+        let [before, after] = self.aliases;
+        before.get(index).unwrap_or_else(|| &after[index - before.len() - 1])
+    }
+
+    #[inline]
+    fn count(&self, built: &Value) -> Result<(), ValueError> {
         if matches!(built, Value::String(_) | Value::Binary(_) | Value::Json(_)) {
             self.built_bytes.set(self.built_bytes.get() + built.byte_size());
             if self.built_bytes.get() > MAX_BUILT_BYTES {
                 return Err(ValueError::new(format!("the expression builds more than {} MiB", MAX_BUILT_BYTES >> 20)));
             }
         }
-        Ok(Cow::Owned(built))
+        Ok(())
     }
 }
 
-type Evaluated<'a> = Result<Cow<'a, Value>, ValueError>;
+/// A column or a constant, or None for a value that is in the slot.
+type Found<'a> = Result<Option<&'a Value>, ValueError>;
 
 /// True, false, or None for NULL.
 type Truth = Result<Option<bool>, ValueError>;
@@ -75,74 +89,118 @@ impl Node {
         if let Self::Constant(value) = self { Some(value) } else { None }
     }
 
-    /// Most nodes are leaves, which this reads in place.
+    /// Stores the value in `slot`, which is NULL.
     #[inline]
-    pub fn evaluate<'a>(&'a self, row: &Row<'a>) -> Evaluated<'a> {
-        match self {
-            Self::Constant(value) => Ok(Cow::Borrowed(value)),
-            Self::Input(index) => Ok(Cow::Borrowed(&row.input[*index])),
-            Self::Alias(index) => Ok(Cow::Borrowed(&row.aliases[*index])),
-            Self::Call { overload, pattern, arguments } => {
-                call(arguments, row, |values| overload.call(pattern.as_deref(), values))
-            }
-            Self::InSorted(subject, list) => boolean(is_in_sorted(subject, list, row)),
-            Self::Apply(operation, operands) => apply(operation, operands, row),
+    pub fn evaluate_into(&self, row: &Row<'_>, slot: &mut Value) -> Result<(), ValueError> {
+        if let Some(value) = self.find(row, slot)? {
+            slot.fill_from(value);
         }
+        Ok(())
     }
 
-    pub fn truth<'a>(&'a self, row: &Row<'a>) -> Truth {
-        match &*self.evaluate(row)? {
+    pub fn value(&self, row: &Row<'_>) -> Result<Value, ValueError> {
+        let mut value = Value::Null;
+        self.evaluate_into(row, &mut value).map(|()| value)
+    }
+
+    pub fn truth(&self, row: &Row<'_>) -> Truth {
+        match self.evaluate(row, &mut Value::Null)? {
             Value::Boolean(truth) => Ok(Some(*truth)),
             Value::Null => Ok(None),
             other => Err(unusable(other, Type::Boolean)),
         }
     }
+
+    #[inline(always)]
+    fn evaluate<'a>(&'a self, row: &Row<'a>, slot: &'a mut Value) -> Result<&'a Value, ValueError> {
+        Ok(self.find(row, slot)?.unwrap_or(slot))
+    }
+
+    /// Most nodes are leaves, which this reads in place.
+    #[inline(always)]
+    fn find<'a>(&'a self, row: &Row<'a>, slot: &mut Value) -> Found<'a> {
+        match self {
+            Self::Constant(value) => Ok(Some(value)),
+            Self::Input(index) => Ok(Some(&row.input[*index])),
+            Self::Alias(index) => Ok(Some(row.alias(*index))),
+            Self::Call { overload, pattern, arguments } => {
+                call(arguments, row, slot, |values, slot| overload.call(pattern.as_deref(), values, slot))
+            }
+            Self::InSorted(subject, list) => store(slot, is_in_sorted(subject, list, row)?),
+            Self::Apply(operation, operands) => apply(operation, operands, row, slot),
+        }
+    }
 }
 
-fn boolean<'a>(truth: Truth) -> Evaluated<'a> {
-    truth.map(|truth| Cow::Owned(truth.into()))
+#[inline]
+fn store<'a>(slot: &mut Value, value: impl Into<Value>) -> Found<'a> {
+    slot.fill(value.into());
+    Ok(None)
 }
 
 fn call<'a>(
     arguments: &'a [Node],
     row: &Row<'a>,
-    function: impl FnOnce(&[&Value]) -> Result<Value, ValueError>,
-) -> Evaluated<'a> {
-    row.count(match arguments {
-        [only] => function(&[&*only.evaluate(row)?]),
-        [first, second] => function(&[&*first.evaluate(row)?, &*second.evaluate(row)?]),
-        [first, second, third] => function(&[&*first.evaluate(row)?, &*second.evaluate(row)?, &*third.evaluate(row)?]),
-        _ => {
-            let mut values = Vec::with_capacity(arguments.len());
-            for argument in arguments {
-                values.push(argument.evaluate(row)?);
-            }
-            function(&values.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+    slot: &mut Value,
+    function: impl FnOnce(&[&Value], &mut Value) -> Result<(), ValueError>,
+) -> Found<'a> {
+    match arguments {
+        [only] => function(&[only.evaluate(row, &mut Value::Null)?], slot),
+        [first, second] => {
+            function(&[first.evaluate(row, &mut Value::Null)?, second.evaluate(row, &mut Value::Null)?], slot)
         }
-    }?)
+        [first, second, third] => {
+            let [a, b, c] = &mut <[Value; 3]>::default();
+            function(&[first.evaluate(row, a)?, second.evaluate(row, b)?, third.evaluate(row, c)?], slot)
+        }
+        _ => {
+            let mut slots = vec![Value::Null; arguments.len()];
+            let values = arguments.iter().zip(&mut slots).map(|(argument, slot)| argument.evaluate(row, slot));
+            function(&values.collect::<Result<Vec<_>, _>>()?, slot)
+        }
+    }?;
+    row.count(slot).map(|()| None)
 }
 
-fn apply<'a>(operation: &Operation, operands: &'a [Node], row: &Row<'a>) -> Evaluated<'a> {
+/// As [`call`], for a function that returns its result.
+#[inline]
+fn compute<'a, T: Into<Value>>(
+    arguments: &'a [Node],
+    row: &Row<'a>,
+    slot: &mut Value,
+    function: impl FnOnce(&[&Value]) -> Result<T, ValueError>,
+) -> Found<'a> {
+    call(arguments, row, slot, |values, slot| function(values).map(|result| slot.fill(result.into())))
+}
+
+fn apply<'a>(operation: &Operation, operands: &'a [Node], row: &Row<'a>, slot: &mut Value) -> Found<'a> {
     match operation {
-        Operation::Call(function) => call(operands, row, |values| call_by_values(function, operands, values)),
-        Operation::Cast(target) => call(operands, row, |values| target.cast(values[0])),
-        Operation::TryCast(target) => call(operands, row, |values| Ok(target.cast(values[0]).unwrap_or_default())),
-        Operation::Compare(test) => call(operands, row, |values| Ok(order(values[0], values[1])?.map(test).into())),
-        Operation::IsDistinct => call(operands, row, |values| is_distinct(values[0], values[1]).map(Value::from)),
-        Operation::IsNull => call(operands, row, |values| Ok(values[0].is_null().into())),
-        Operation::Between => call(operands, row, |values| is_between(values).map(Value::from)),
-        Operation::In => call(operands, row, |values| is_in(values[0], values[1..].iter().copied()).map(Value::from)),
-        Operation::NullIf => call(operands, row, |values| null_if(values[0], values[1])),
-        Operation::Extreme(wanted) => call(operands, row, |values| extreme(values, *wanted)),
-        Operation::And => boolean(decide(false, operands.iter().map(|operand| operand.truth(row)))),
-        Operation::Or => boolean(decide(true, operands.iter().map(|operand| operand.truth(row)))),
-        Operation::Case => choose(operands, row, |condition| condition.truth(row)),
-        Operation::CaseOf => choose_by_value(&operands[0], &operands[1..], row),
-        Operation::Coalesce => coalesce(operands, row),
+        Operation::Call(function) => {
+            call(operands, row, slot, |values, slot| call_by_values(function, operands, values, slot))
+        }
+        Operation::Cast(target) => compute(operands, row, slot, |values| target.cast(values[0])),
+        Operation::TryCast(target) => compute(operands, row, slot, |values| Ok(target.cast(values[0]).ok())),
+        Operation::Compare(test) => compute(operands, row, slot, |values| Ok(order(values[0], values[1])?.map(test))),
+        Operation::IsDistinct => compute(operands, row, slot, |values| is_distinct(values[0], values[1])),
+        Operation::IsNull => compute(operands, row, slot, |values| Ok(values[0].is_null())),
+        Operation::Between => compute(operands, row, slot, is_between),
+        Operation::In => compute(operands, row, slot, |values| is_in(values[0], values[1..].iter().copied())),
+        Operation::NullIf => compute(operands, row, slot, |values| null_if(values[0], values[1])),
+        Operation::Extreme(wanted) => compute(operands, row, slot, |values| extreme(values, *wanted)),
+        Operation::And => store(slot, decide(false, operands.iter().map(|operand| operand.truth(row)))?),
+        Operation::Or => store(slot, decide(true, operands.iter().map(|operand| operand.truth(row)))?),
+        Operation::Case => choose(operands, |condition| condition.truth(row))?.find(row, slot),
+        Operation::CaseOf => choose_by_value(&operands[0], &operands[1..], row)?.find(row, slot),
+        Operation::Coalesce => coalesce(operands, row, slot),
     }
 }
 
-fn call_by_values(function: &'static Function, arguments: &[Node], values: &[&Value]) -> Result<Value, ValueError> {
+fn call_by_values(
+    function: &'static Function,
+    arguments: &[Node],
+    values: &[&Value],
+    slot: &mut Value,
+) -> Result<(), ValueError> {
     let kind = |(node, value): (&Node, &&Value)| match node {
         Node::Constant(Value::String(_)) => Operand::Literal,
         _ => value.kind().into(),
@@ -155,10 +213,10 @@ fn call_by_values(function: &'static Function, arguments: &[Node], values: &[&Va
                 _ => Ok((*value).clone()),
             };
             let values = values.iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
-            overload.call(None, &values.iter().collect::<Vec<_>>())
+            overload.call(None, &values.iter().collect::<Vec<_>>(), slot)
         }
         // Only NULL has no type now.
-        Resolution::ForEachRow(_) => Ok(Value::Null),
+        Resolution::ForEachRow(_) => Ok(()),
     }
 }
 
@@ -222,11 +280,12 @@ fn is_in<'a>(subject: &Value, list: impl Iterator<Item = &'a Value>) -> Truth {
 }
 
 fn is_in_sorted<'a>(subject: &'a Node, list: &[Value], row: &Row<'a>) -> Truth {
-    let subject = subject.evaluate(row)?;
+    let slot = &mut Value::Null;
+    let subject = subject.evaluate(row, slot)?;
     if list.first().is_none_or(|item| item.kind() != subject.kind()) {
-        return is_in(&subject, list.iter());
+        return is_in(subject, list.iter());
     }
-    Ok(Some(list.binary_search_by(|item| item.compare(&subject).unwrap_or(Ordering::Less)).is_ok()))
+    Ok(Some(list.binary_search_by(|item| item.compare(subject).unwrap_or(Ordering::Less)).is_ok()))
 }
 
 fn extreme(values: &[&Value], wanted: Ordering) -> Result<Value, ValueError> {
@@ -239,27 +298,29 @@ fn extreme(values: &[&Value], wanted: Ordering) -> Result<Value, ValueError> {
     Ok(best.clone())
 }
 
-fn choose<'a>(operands: &'a [Node], row: &Row<'a>, holds: impl Fn(&'a Node) -> Truth) -> Evaluated<'a> {
+/// The result of the first branch whose test holds.
+fn choose(operands: &[Node], holds: impl Fn(&Node) -> Truth) -> Result<&Node, ValueError> {
     let (branches, otherwise) = operands.as_chunks();
     for [test, result] in branches {
         if holds(test)? == Some(true) {
-            return result.evaluate(row);
+            return Ok(result);
         }
     }
-    otherwise[0].evaluate(row)
+    Ok(&otherwise[0])
 }
 
-fn choose_by_value<'a>(subject: &'a Node, branches: &'a [Node], row: &Row<'a>) -> Evaluated<'a> {
-    let subject = subject.evaluate(row)?;
-    choose(branches, row, |candidate| equals(&subject, &*candidate.evaluate(row)?))
+fn choose_by_value<'a>(subject: &Node, branches: &'a [Node], row: &Row<'_>) -> Result<&'a Node, ValueError> {
+    let slot = &mut Value::Null;
+    let subject = subject.evaluate(row, slot)?;
+    choose(branches, |candidate| equals(subject, candidate.evaluate(row, &mut Value::Null)?))
 }
 
-fn coalesce<'a>(operands: &'a [Node], row: &Row<'a>) -> Evaluated<'a> {
+fn coalesce<'a>(operands: &'a [Node], row: &Row<'a>, slot: &mut Value) -> Found<'a> {
     for operand in operands {
-        let value = operand.evaluate(row)?;
-        if !value.is_null() {
-            return Ok(value);
+        let found = operand.find(row, slot)?;
+        if !found.unwrap_or(slot).is_null() {
+            return Ok(found);
         }
     }
-    Ok(Cow::Owned(Value::Null))
+    Ok(None)
 }

@@ -62,11 +62,11 @@ impl Compiled {
     }
 
     pub fn evaluate(&self, row: &[Value]) -> Result<Value, ExprError> {
-        Ok(self.node.evaluate(&Row::new(row, &[]))?.into_owned())
+        Ok(self.node.value(&Row::new(row))?)
     }
 
     /// Whether the condition holds. As in `WHERE`, NULL does not.
     pub fn is_true(&self, row: &[Value]) -> Result<bool, ExprError> {
-        Ok(self.node.truth(&Row::new(row, &[]))? == Some(true))
+        Ok(self.node.truth(&Row::new(row))? == Some(true))
     }
 }

@@ -155,12 +155,12 @@ impl Projection {
     fn fill(&self, input: &[Value], output: &mut [Value]) -> Result<(), ExprError> {
         let mut built_bytes = 0;
         for (position, node) in &self.steps {
-            let row = Row::new(input, output);
-            row.built_bytes.set(built_bytes);
+            let (before, rest) = output.split_at_mut(*position);
+            let (slot, after) = rest.split_first_mut().expect("a position lies within the row");
+            let row = Row::in_list(input, [before, after], built_bytes);
             let name = || &self.schema.columns[*position].name;
-            let value = node.evaluate(&row).map_err(|error| ExprError::from(error).in_column(name()))?.into_owned();
+            node.evaluate_into(&row, slot).map_err(|error| ExprError::from(error).in_column(name()))?;
             built_bytes = row.built_bytes.get();
-            output[*position] = value;
         }
         Ok(())
     }

@@ -71,10 +71,18 @@ impl Target {
         Ok(kind.into())
     }
 
+    #[inline]
     pub fn cast(self, value: &Value) -> Result<Value, ValueError> {
-        let value = value.cast(self.kind)?;
-        let Some(limit) = self.limit else { return Ok(value) };
-        match (limit, &value) {
+        match self.limit {
+            None => value.cast(self.kind),
+            Some(limit) => limit.impose(value.cast(self.kind)?),
+        }
+    }
+}
+
+impl Limit {
+    fn impose(self, value: Value) -> Result<Value, ValueError> {
+        match (self, &value) {
             (Limit::Bits(bits), Value::Long(number)) if !matches!(number >> (bits - 1), 0 | -1) => {
                 Err(ValueError::new(format!("{number} does not fit an integer of {bits} bits")))
             }
@@ -87,9 +95,7 @@ impl Target {
             _ => Ok(value),
         }
     }
-}
 
-impl Limit {
     fn digits(precision: u64, scale: i64) -> Result<Self, ExprError> {
         if (1..=u64::from(Decimal::MAX_DIGITS)).contains(&precision) && (0..=precision as i64).contains(&scale) {
             return Ok(Self::Digits { precision: precision as u32, scale: scale as i32 });

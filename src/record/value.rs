@@ -8,7 +8,9 @@ use compact_str::CompactString;
 use super::{Date, Decimal, Interval, Time, Timestamp, Type};
 
 /// Two values are equal if they are of one type and would be one key in a table; NULL equals NULL.
+// A tag of a whole word lets a value be copied by words.
 #[derive(Debug, Clone, Default)]
+#[repr(u64)]
 pub enum Value {
     #[default]
     Null,
@@ -60,6 +62,23 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    /// Replaces a NULL. With nothing to drop first, the new value is built in place, which a row's loops depend on.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, value: Self) {
+        debug_assert!(self.is_null());
+        std::mem::forget(std::mem::replace(self, value));
+    }
+
+    /// As [`Value::fill`], with a copy. The commonest kinds are spared the call to `clone`.
+    #[inline(always)]
+    pub(crate) fn fill_from(&mut self, value: &Self) {
+        match value {
+            Self::Long(number) => self.fill(Self::Long(*number)),
+            Self::Decimal(number) => self.fill(Self::Decimal(*number)),
+            _ => self.fill(value.clone()),
+        }
+    }
+
     /// The text of a value that is held as text: a string, JSON or an opaque value.
     #[inline]
     pub fn as_str(&self) -> Option<&str> {
@@ -80,6 +99,7 @@ impl Value {
     }
 
     /// Roughly the memory that the value takes.
+    #[inline]
     pub fn byte_size(&self) -> usize {
         size_of::<Self>()
             + match self {

@@ -10,11 +10,12 @@ const POSITIVE: u16 = 0;
 const NEGATIVE: u16 = 0x4000;
 const SPECIAL: [(u16, &str); 3] = [(0xC000, "NaN"), (0xD000, "Infinity"), (0xF000, "-Infinity")];
 
-pub(super) fn decode(bytes: &[u8]) -> Option<Value> {
+pub(super) fn decode(bytes: &[u8], slot: &mut Value) -> Option<()> {
     let ([_, weight, sign, scale], digits) = bytes.as_chunks::<2>().0.split_first_chunk()?;
     let (weight, sign, scale) = (i16::from_be_bytes(*weight), u16::from_be_bytes(*sign), u16::from_be_bytes(*scale));
     if let Some((_, name)) = SPECIAL.iter().find(|(special, _)| *special == sign) {
-        return Some(Value::Opaque((*name).into()));
+        slot.fill(Value::Opaque((*name).into()));
+        return Some(());
     }
     // The digit that stands for 10,000 to this power.
     let digit = |power: i32| {
@@ -30,7 +31,8 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Value> {
     });
     if let Some(magnitude) = magnitude.filter(|magnitude| *magnitude < 10_u128.pow(38) && scale <= 38) {
         let mantissa = if sign == NEGATIVE { -magnitude.cast_signed() } else { magnitude.cast_signed() };
-        return Some(Value::Decimal(Decimal::new(mantissa, scale as u8)));
+        slot.fill(Value::Decimal(Decimal::new(mantissa, scale as u8)));
+        return Some(());
     }
     let mut text = String::from(if sign == NEGATIVE { "-" } else { "" });
     write!(text, "{}", digit(i32::from(weight).max(0))).ok()?;
@@ -41,7 +43,8 @@ pub(super) fn decode(bytes: &[u8]) -> Option<Value> {
         fraction.into_iter().try_for_each(|power| write!(text, "{:04}", digit(power))).ok()?;
         text.truncate(end);
     }
-    Some(Value::Opaque(text.into()))
+    slot.fill(Value::Opaque(text.into()));
+    Some(())
 }
 
 pub(super) fn encode(decimal: Decimal, out: &mut Vec<u8>) {

@@ -1,5 +1,6 @@
 //! The binary forms of PostgreSQL's common types, as results, arguments, array elements and COPY fields.
 
+use compact_str::CompactString;
 use sqlx::postgres::{PgColumn, PgQueryResult, PgTypeInfo, PgTypeKind, PgValueRef};
 use sqlx::{Column, Postgres, TypeInfo, ValueRef};
 
@@ -173,41 +174,52 @@ impl PgType {
         Ok(())
     }
 
-    fn decode_bytes(self, bytes: &[u8]) -> Option<Value> {
-        let text = |bytes| std::str::from_utf8(bytes).ok();
+    /// Each kind is stored where it is made: a value that passes through a variable is written and read back.
+    #[inline]
+    fn decode(self, bytes: &[u8], slot: &mut Value) -> Option<()> {
         let int4 = |at: usize| Some(i32::from_be_bytes(*bytes.get(at..)?.first_chunk()?));
         let int8 = || Some(i64::from_be_bytes(*bytes.first_chunk()?));
         let infinity = |negative| Value::Opaque(if negative { "-infinity" } else { "infinity" }.into());
-        Some(match self {
-            PgType::Bool => Value::Boolean(*bytes.first()? != 0),
-            PgType::Int2 => Value::Long(i16::from_be_bytes(*bytes.first_chunk()?).into()),
-            PgType::Int4 => Value::Long(int4(0)?.into()),
-            PgType::Oid => Value::Long(int4(0)?.cast_unsigned().into()),
-            PgType::Int8 => Value::Long(int8()?),
-            PgType::Float4 => Value::Double(widen_float(f32::from_be_bytes(*bytes.first_chunk()?))),
-            PgType::Float8 => Value::Double(f64::from_be_bytes(*bytes.first_chunk()?)),
-            PgType::Numeric => numeric::decode(bytes)?,
-            PgType::Text => Value::String(text(bytes)?.into()),
-            PgType::Bytea => Value::Binary(bytes.to_vec()),
+        match self {
+            PgType::Bool => slot.fill(Value::Boolean(*bytes.first()? != 0)),
+            PgType::Int2 => slot.fill(Value::Long(i16::from_be_bytes(*bytes.first_chunk()?).into())),
+            PgType::Int4 => slot.fill(Value::Long(int4(0)?.into())),
+            PgType::Oid => slot.fill(Value::Long(int4(0)?.cast_unsigned().into())),
+            PgType::Int8 => slot.fill(Value::Long(int8()?)),
+            PgType::Float4 => slot.fill(Value::Double(widen_float(f32::from_be_bytes(*bytes.first_chunk()?)))),
+            PgType::Float8 => slot.fill(Value::Double(f64::from_be_bytes(*bytes.first_chunk()?))),
+            PgType::Numeric => numeric::decode(bytes, slot)?,
+            PgType::Text => slot.fill(Value::String(text(bytes)?)),
+            PgType::Bytea => slot.fill(Value::Binary(bytes.to_vec())),
             PgType::Date => match int4(0)? {
-                days @ (i32::MIN | i32::MAX) => infinity(days < 0),
-                days => Value::Date(Date(days.checked_add(EPOCH_DAYS)?)),
+                days @ (i32::MIN | i32::MAX) => slot.fill(infinity(days < 0)),
+                days => slot.fill(Value::Date(Date(days.checked_add(EPOCH_DAYS)?))),
             },
-            PgType::Time => Value::Time(Time(int8()?)),
+            PgType::Time => slot.fill(Value::Time(Time(int8()?))),
             PgType::Timestamp | PgType::TimestampTz => match int8()? {
-                micros @ (i64::MIN | i64::MAX) => infinity(micros < 0),
+                micros @ (i64::MIN | i64::MAX) => slot.fill(infinity(micros < 0)),
                 micros => {
                     let time = Timestamp(micros.checked_add(EPOCH_MICROS)?);
-                    if self == PgType::Timestamp { Value::Timestamp(time) } else { Value::TimestampTz(time) }
+                    slot.fill(if self == PgType::Timestamp {
+                        Value::Timestamp(time)
+                    } else {
+                        Value::TimestampTz(time)
+                    });
                 }
             },
-            PgType::Interval => Value::Interval(Interval { micros: int8()?, days: int4(8)?, months: int4(12)? }),
-            PgType::Json => Value::Json(text(bytes)?.into()),
-            PgType::Jsonb => Value::Json(text(bytes.get(1..)?)?.into()),
-            PgType::Uuid => Value::Uuid(*bytes.first_chunk()?),
-            PgType::Void => Value::Null,
-        })
+            PgType::Interval => slot.fill(Interval { micros: int8()?, days: int4(8)?, months: int4(12)? }.into()),
+            PgType::Json => slot.fill(Value::Json(text(bytes)?)),
+            PgType::Jsonb => slot.fill(Value::Json(text(bytes.get(1..)?)?)),
+            PgType::Uuid => slot.fill(Value::Uuid(*bytes.first_chunk()?)),
+            PgType::Void => {}
+        }
+        Some(())
     }
+}
+
+#[inline]
+fn text(bytes: &[u8]) -> Option<CompactString> {
+    CompactString::from_utf8(bytes).ok()
 }
 
 /// A column's type, or nothing for one that the statement was rewritten to give as text.
@@ -220,15 +232,16 @@ impl Decoder for PgDecoder {
         PgDecoder(PgType::of(column.type_info()).filter(|_| column.name() != OPAQUE_COLUMN))
     }
 
-    fn decode(&self, raw: PgValueRef<'_>) -> Result<Value, DbError> {
+    #[inline]
+    fn decode(&self, raw: PgValueRef<'_>, slot: &mut Value) -> Result<(), DbError> {
         if raw.is_null() {
-            return Ok(Value::Null);
+            return Ok(());
         }
-        let value = match self.0 {
-            Some(pg_type) => raw.as_bytes().ok().and_then(|bytes| pg_type.decode_bytes(bytes)),
-            None => raw.as_str().ok().map(|text| Value::Opaque(text.into())),
-        };
-        value.ok_or_else(|| DbError::data(format!("a value of type {} is out of range", raw.type_info().name())))
+        let decoded = raw.as_bytes().ok().and_then(|bytes| match self.0 {
+            Some(pg_type) => pg_type.decode(bytes, slot),
+            None => text(bytes).map(|text| slot.fill(Value::Opaque(text))),
+        });
+        decoded.ok_or_else(|| DbError::data(format!("a value of type {} is out of range", raw.type_info().name())))
     }
 
     fn rows_matched(result: &PgQueryResult) -> u64 {

@@ -24,7 +24,7 @@ pub trait Argument<'a>: Sized {
 pub trait Output {
     const KIND: Type;
 
-    fn value(self) -> Result<Value, ValueError>;
+    fn store(self, slot: &mut Value) -> Result<(), ValueError>;
 }
 
 /// For a value that is not of its column's type, such as NaN among decimals.
@@ -99,10 +99,11 @@ macro_rules! outputs {
             const KIND: Type = Type::$kind;
 
             #[inline]
-            fn value(self) -> Result<Value, ValueError> {
+            fn store(self, slot: &mut Value) -> Result<(), ValueError> {
                 let $result = self;
                 $($check?;)?
-                Ok(Value::$kind($inner))
+                slot.fill(Value::$kind($inner));
+                Ok(())
             }
         }
     )*};
@@ -129,7 +130,7 @@ outputs! {
 impl<T: Output> Output for Option<T> {
     const KIND: Type = T::KIND;
 
-    fn value(self) -> Result<Value, ValueError> {
-        self.map_or(Ok(Value::Null), T::value)
+    fn store(self, slot: &mut Value) -> Result<(), ValueError> {
+        self.map_or(Ok(()), |result| result.store(slot))
     }
 }

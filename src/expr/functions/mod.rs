@@ -6,20 +6,20 @@
 /// An overload that is NULL if any argument is. With `pattern` first, its second argument is a regular expression.
 macro_rules! overload {
     (|| -> $result:ty $body:block) => {
-        overload!(@signature => $result, Strict(|_| <$result as super::convert::Output>::value($body)))
+        overload!(@signature => $result, Strict(|_, slot| <$result as super::convert::Output>::store($body, slot)))
     };
     (|$($name:ident: $kind:ty),*| -> $result:ty $body:block) => {
-        overload!(@signature $($kind),* => $result, Strict(|values| overload!(@run values, $($name: $kind),* => $result $body)))
+        overload!(@signature $($kind),* => $result, Strict(|values, slot| overload!(@run values, slot, $($name: $kind),* => $result $body)))
     };
     ($purpose:ident($pattern:ident, flags: $flags:expr) |$($name:ident: $kind:ty),*| -> $result:ty $body:block) => {
         overload!(@signature $($kind),* => $result, Matching {
             purpose: super::pattern::Purpose::$purpose,
             flags: $flags,
-            run: |$pattern, values| overload!(@run values, $($name: $kind),* => $result $body),
+            run: |$pattern, values, slot| overload!(@run values, slot, $($name: $kind),* => $result $body),
         })
     };
     (variadic($($kind:ty),*) |$values:ident| -> $result:ty $body:block) => {
-        overload!(@signature $($kind),* => $result, Variadic(|$values| <$result as super::convert::Output>::value($body)))
+        overload!(@signature $($kind),* => $result, Variadic(|$values, slot| <$result as super::convert::Output>::store($body, slot)))
     };
     (refuse($($kind:ty),*) $reason:expr) => {
         overload!(@signature $($kind),* => bool, Refused($reason))
@@ -34,10 +34,10 @@ macro_rules! overload {
             body: super::overload::Body::$($body)*,
         }
     };
-    (@run $values:ident, $($name:ident: $kind:ty),* => $result:ty $body:block) => {{
+    (@run $values:ident, $slot:ident, $($name:ident: $kind:ty),* => $result:ty $body:block) => {{
         let [$($name),*] = $values else { unreachable!("an overload is chosen by its number of arguments") };
         $(let $name = <$kind as super::convert::Argument>::read($name)?;)*
-        <$result as super::convert::Output>::value($body)
+        <$result as super::convert::Output>::store($body, $slot)
     }};
 }
 

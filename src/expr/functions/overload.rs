@@ -4,7 +4,8 @@ use super::pattern::{Pattern, Purpose};
 use super::{Function, is_operator};
 use crate::record::{Type, Value, ValueError};
 
-type Outcome = Result<Value, ValueError>;
+/// The result itself is stored in the slot that comes last, which is NULL until then.
+type Outcome = Result<(), ValueError>;
 
 #[derive(Debug)]
 pub struct Overload {
@@ -23,14 +24,14 @@ pub struct Parameter {
 
 #[derive(Debug)]
 pub(super) enum Body {
-    Strict(fn(&[&Value]) -> Outcome),
+    Strict(fn(&[&Value], &mut Value) -> Outcome),
     /// Sees NULL arguments, and takes its last parameter any number of times.
-    Variadic(fn(&[&Value]) -> Outcome),
+    Variadic(fn(&[&Value], &mut Value) -> Outcome),
     /// `flags` is the position of the flags, where the overload has that many arguments.
     Matching {
         purpose: Purpose,
         flags: usize,
-        run: fn(&Pattern, &[&Value]) -> Outcome,
+        run: fn(&Pattern, &[&Value], &mut Value) -> Outcome,
     },
     /// PostgreSQL would choose this overload, so no other may stand in for it.
     Refused(&'static str),
@@ -166,16 +167,20 @@ impl Overload {
     }
 
     #[inline]
-    pub fn call(&self, prepared: Option<&Pattern>, values: &[&Value]) -> Outcome {
+    pub fn call(&self, prepared: Option<&Pattern>, values: &[&Value], slot: &mut Value) -> Outcome {
         match self.body {
-            Body::Variadic(run) => run(values),
-            _ if values.iter().any(|value| value.is_null()) => Ok(Value::Null),
-            Body::Strict(run) => run(values),
+            Body::Variadic(run) => run(values, slot),
+            _ if values.iter().any(|value| value.is_null()) => Ok(()),
+            Body::Strict(run) => run(values, slot),
             Body::Matching { run, .. } => match prepared {
-                Some(pattern) => run(pattern, values),
+                Some(pattern) => run(pattern, values, slot),
                 None => {
                     let pattern = self.prepare(&values.iter().copied().map(Some).collect::<Vec<_>>())?;
-                    run(&pattern.ok_or_else(|| ValueError::new("a pattern and its flags must be strings"))?, values)
+                    run(
+                        &pattern.ok_or_else(|| ValueError::new("a pattern and its flags must be strings"))?,
+                        values,
+                        slot,
+                    )
                 }
             },
             Body::Refused(reason) => Err(ValueError::new(reason)),
