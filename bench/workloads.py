@@ -83,6 +83,13 @@ def as_in_the_example(data: Data) -> Workload:
     return workload
 
 
+def by_statement(database: Database) -> Workload:
+    workload = settlement(database, database)
+    statement = f"INSERT INTO settlement VALUES (:order_id, :{', :'.join(UPDATED)}) {ON_CONFLICT[database.kind]}"
+    workload.step["chunk"]["writers"] = [{"sql": {"connection": "target", "statement": statement}}]
+    return workload
+
+
 def bad_rows(data: Data) -> Workload:
     database = data.postgres
     workload = settlement(database, database)
@@ -162,8 +169,10 @@ WORKLOADS: dict[str, Callable[[Data], Workload]] = {
     "PostgreSQL settlement": lambda data: settlement(data.postgres, data.postgres),
     "PostgreSQL settlement, 8 partitions of size 1000": as_in_the_example,
     "PostgreSQL settlement, full table": lambda data: settlement(data.postgres, data.postgres, True),
+    "PostgreSQL settlement, sql writer": lambda data: by_statement(data.postgres),
     "MySQL settlement": lambda data: settlement(data.mysql, data.mysql),
     "MySQL settlement, full table": lambda data: settlement(data.mysql, data.mysql, True),
+    "MySQL settlement, sql writer": lambda data: by_statement(data.mysql),
     "MySQL to PostgreSQL": lambda data: settlement(data.mysql, data.postgres),
     "Lookup": lookup,
     "1% bad rows": bad_rows,

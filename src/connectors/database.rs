@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{Checkpoint, Result};
+use super::{Checkpoint, Result, RowError};
 use crate::{
     api::{Isolation, Target},
     protocol::CheckpointId,
@@ -41,6 +41,9 @@ pub trait Database: Send {
 
     /// Writes all rows or fails. An error that a row may have caused has the class `constraint` or `data`.
     async fn write(&mut self, writer: usize, rows: &Chunk) -> Result<()>;
+
+    /// Some of the rows that `write` would refuse whatever else is written. It leaves the open transaction as it was.
+    async fn screen(&mut self, writer: usize, rows: &Chunk) -> Result<Vec<RowError>>;
 
     /// Whether a user's statement would commit the open transaction, or cannot run inside one.
     fn commits_by_itself(&self, statement: &str) -> bool;

@@ -8,6 +8,10 @@ use crate::api::ErrorClass;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {
     UniqueViolation,
+    /// Of CHECK or NOT NULL, on PostgreSQL.
+    CheckViolation,
+    /// One statement would upsert the same row twice.
+    RepeatedKey,
     MissingTable,
     /// PostgreSQL could not settle the type of an argument, or found no function for it.
     ArgumentType,
@@ -61,6 +65,14 @@ impl DbError {
         self.cause == Cause::UniqueViolation
     }
 
+    pub fn is_check_violation(&self) -> bool {
+        self.cause == Cause::CheckViolation
+    }
+
+    pub fn is_repeated_key(&self) -> bool {
+        self.cause == Cause::RepeatedKey
+    }
+
     pub fn is_missing_table(&self) -> bool {
         self.cause == Cause::MissingTable
     }
@@ -110,6 +122,8 @@ fn from_postgres(error: &PgDatabaseError) -> DbError {
     };
     let cause = match error.code() {
         "23505" => Cause::UniqueViolation,
+        "23502" | "23514" => Cause::CheckViolation,
+        "21000" => Cause::RepeatedKey,
         "42P01" => Cause::MissingTable,
         "42883" | "42725" | "42804" | "42P08" | "42P18" => Cause::ArgumentType,
         _ => Cause::Other,

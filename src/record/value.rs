@@ -69,6 +69,15 @@ impl Value {
         std::mem::forget(std::mem::replace(self, value));
     }
 
+    /// As [`Value::fill`], with a string.
+    #[inline(always)]
+    pub(crate) fn fill_text(&mut self, text: &str) {
+        self.fill(Self::String(CompactString::default()));
+        if let Self::String(own) = self {
+            own.push_str(text);
+        }
+    }
+
     /// As [`Value::fill`], with a copy. The commonest kinds are spared the call to `clone`.
     #[inline(always)]
     pub(crate) fn fill_from(&mut self, value: &Self) {

@@ -24,7 +24,7 @@ pub async fn open_lookup(context: &Arc<Context>, spec: &api::Lookup, input: &Arc
     let query = PerRecord::new(&spec.query, connection.dialect(), input, &context.assignment.variables)?;
     let schema = Arc::new(Source::describe(&mut connection, query.example()).await?.schema);
     let lateral = match connection.dialect() {
-        Dialect::Postgres => Some(query.text_over_arrays(&mut connection).await?),
+        Dialect::Postgres => Some(query.text_over_arrays(&query.input_types(&mut connection).await?)),
         _ => None,
     };
     Ok(Box::new(BatchedLookup { connection, query, lateral, schema }))
@@ -40,15 +40,9 @@ struct BatchedLookup {
 
 impl BatchedLookup {
     fn join(&self, lateral: &str, records: &[&[Value]]) -> Query {
-        let mut join = Query::new("SELECT tranche_record.tranche_place, tranche_found.* FROM (SELECT ");
-        for (number, input) in self.query.inputs.iter().enumerate() {
-            input.bind_array(join.push("unnest("), records);
-            join.push(format!(") AS tranche_{number}, "));
-        }
-        join.push("generate_series(0, CAST(").bind(Value::Long(records.len() as i64 - 1));
-        join.push(format!(
-            " AS int)) AS tranche_place) tranche_record, LATERAL (SELECT * FROM ({lateral}\n) tranche_one LIMIT 2) tranche_found"
-        ));
+        let mut join = Query::new("SELECT tranche_record.tranche_place, tranche_found.* FROM ");
+        self.query.append_records(&mut join, records);
+        join.push(format!(", LATERAL (SELECT * FROM ({lateral}\n) tranche_one LIMIT 2) tranche_found"));
         join
     }
 

@@ -6,13 +6,17 @@
 
 mod checkpoint;
 mod cursor;
+mod even_key;
 mod keyset;
 mod lock;
 mod lookup;
+mod many_rows;
 mod partitioner;
 mod per_record;
+mod plain_insert;
 mod reader;
 mod session;
+mod shared_insert;
 mod source;
 mod spares;
 mod statement;
@@ -69,4 +73,9 @@ fn batches<T>(mut rows: &[T], most: usize) -> impl Iterator<Item = &[T]> {
         let size = 1 << rows.len().min(most.max(1)).checked_ilog2()?;
         rows.split_off(..size)
     })
+}
+
+/// How many rows to bind as arrays in one statement. Their values are copied three times on the way out.
+fn most_array_rows(width: usize) -> usize {
+    16_384_usize.div_ceil(width.max(1))
 }

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::source::{Ordered, Source};
-use super::{connect, statement};
-use crate::api::{self, MAX_PARTITIONS, Partitioner, RangePartitioner};
+use super::statement::{self, Statement};
+use super::{connect, even_key};
+use crate::api::{self, MAX_PARTITIONS, Partitioner, RangePartitioner, ReadMode};
 use crate::connectors::{Context, Error, Result};
 use crate::db::{Connection, Dialect, Query, convert_exactly};
 use crate::expr::Variables;
@@ -32,10 +33,16 @@ pub async fn partition(context: &Arc<Context>) -> Result<Vec<Partition>> {
         _ => return Err(Error::fatal("the partitioner has no query to run")),
     };
     let mut connection = connect(context, name).await?;
-    let query = statement::bind(query, connection.dialect(), &context.assignment.variables)?;
-    let source = Source::describe(&mut connection, query).await?;
+    let sql = statement::parse(query)?;
+    let statement = Statement::new(&sql, connection.dialect())?;
+    let source = Source::describe(&mut connection, statement.bind(&context.assignment.variables)?).await?;
+    let paged_by = match step.chunk().map(|chunk| &chunk.reader) {
+        Some(api::Reader::Sql(reader)) if reader.query == *query && reader.mode == ReadMode::Paging => &reader.key[..],
+        _ => &[],
+    };
+    let paged_by = if statement.defeats_paging() { &[] } else { paged_by };
     let partitions = match partitioner {
-        Some(Partitioner::Range(range)) => ranges(&mut connection, &source, range).await?,
+        Some(Partitioner::Range(range)) => ranges(&mut connection, &source, range, paged_by).await?,
         _ => one_for_each_row(&mut connection, &source).await?,
     };
     connection.close().await;
@@ -53,26 +60,50 @@ async fn one_for_each_row(connection: &mut Connection, source: &Source) -> Resul
     Ok(values.chunks_exact(source.columns.len()).map(|row| Partition { values: named(row), slice: None }).collect())
 }
 
-async fn ranges(connection: &mut Connection, source: &Source, range: &RangePartitioner) -> Result<Vec<Partition>> {
+/// `paged_by` is the key by which the step's reader pages through this source, if it does.
+async fn ranges(
+    connection: &mut Connection,
+    source: &Source,
+    range: &RangePartitioner,
+    paged_by: &[String],
+) -> Result<Vec<Partition>> {
     let column = source.ordered(&range.column)?;
-    let enough = SAMPLES_IN_A_RANGE * f64::from(range.grid_size);
-    let (mut cuts, mut sampled) = cut_sample(connection, source, &column, range.grid_size, FIRST_SHARE).await?;
-    if sampled < enough {
-        let rows = sampled / FIRST_SHARE;
-        let share = if rows < SMALL_SOURCE { 1.0 } else { 2.0 * enough / rows };
-        (cuts, sampled) = cut_sample(connection, source, &column, range.grid_size, share).await?;
+    // Such a key is indexed and hardly repeats, or paging would not work.
+    let is_key = matches!(paged_by, [key] if source.schema.find(key) == Some(column.index));
+    let mut cuts = None;
+    if is_key && column.kind == Type::Long {
+        cuts = even_key::cuts(connection, source, &column, range.grid_size).await?;
     }
-    cuts.iter().try_for_each(|cut| source.refuse_as_bound(&column, cut))?;
-    // Rows whose column is NULL are not sampled, and still need a partition.
-    if sampled == 0.0 && connection.fetch_query(source.select("1", &[]).push(" LIMIT 1")).await?.is_empty() {
-        return Ok(Vec::new());
+    if cuts.is_none() {
+        cuts = sampled_cuts(connection, source, &column, range.grid_size).await?;
     }
+    let Some(cuts) = cuts else { return Ok(Vec::new()) };
     let edges: Vec<_> = [None].into_iter().chain(cuts.into_iter().map(Some)).chain([None]).collect();
     let between = |[from, to]: &[Option<Value>; 2]| Partition {
         values: Variables::from([("from".to_owned(), from.clone().into()), ("to".to_owned(), to.clone().into())]),
         slice: Some(Slice::Range { column: range.column.clone(), from: from.clone(), to: to.clone() }),
     };
     Ok(edges.array_windows().map(between).collect())
+}
+
+/// None if the source is empty.
+async fn sampled_cuts(
+    connection: &mut Connection,
+    source: &Source,
+    column: &Ordered,
+    parts: u32,
+) -> Result<Option<Vec<Value>>> {
+    let enough = SAMPLES_IN_A_RANGE * f64::from(parts);
+    let (mut cuts, mut sampled) = cut_sample(connection, source, column, parts, FIRST_SHARE).await?;
+    if sampled < enough {
+        let rows = sampled / FIRST_SHARE;
+        let share = if rows < SMALL_SOURCE { 1.0 } else { 2.0 * enough / rows };
+        (cuts, sampled) = cut_sample(connection, source, column, parts, share).await?;
+    }
+    cuts.iter().try_for_each(|cut| source.refuse_as_bound(column, cut))?;
+    // Rows whose column is NULL are not sampled, and still need a partition.
+    let is_empty = sampled == 0.0 && connection.fetch_query(source.select("1", &[]).push(" LIMIT 1")).await?.is_empty();
+    Ok((!is_empty).then_some(cuts))
 }
 
 /// The values that cut a sample into equal parts, in the database's order and no two equal by its rules, and the

@@ -142,10 +142,25 @@ impl PerRecord {
         query
     }
 
-    /// Its text on PostgreSQL, taking input N from the column `tranche_record.tranche_N`. Each is cast to the type
-    /// that it would have had as an argument, so that a string still compares with a uuid or an enum.
-    pub async fn text_over_arrays(&self, connection: &mut Connection) -> Result<String> {
-        let types = connection.argument_types(&self.example()).await?;
-        Ok(self.text(|input| format!("CAST(tranche_record.tranche_{input} AS {})", types[input])))
+    /// The type that PostgreSQL would give to each input as an argument.
+    pub async fn input_types(&self, connection: &mut Connection) -> Result<Vec<String>> {
+        Ok(connection.argument_types(&self.example()).await?)
+    }
+
+    /// Its text on PostgreSQL, taking input N from the column `tranche_record.tranche_N`. Each is cast to its type, so
+    /// that a string still compares with a uuid or an enum.
+    pub fn text_over_arrays(&self, types: &[String]) -> String {
+        self.text(|input| format!("CAST(tranche_record.tranche_{input} AS {})", types[input]))
+    }
+
+    /// Appends the table `tranche_record`, with a row for each record: its inputs, and its `tranche_place`.
+    pub fn append_records(&self, query: &mut Query, records: &[&[Value]]) {
+        query.push("(SELECT ");
+        for (number, input) in self.inputs.iter().enumerate() {
+            input.bind_array(query.push("unnest("), records);
+            query.push(format!(") AS tranche_{number}, "));
+        }
+        query.push("generate_series(0, CAST(").bind(Value::Long(records.len() as i64 - 1));
+        query.push(" AS int)) AS tranche_place) tranche_record");
     }
 }

@@ -11,7 +11,7 @@ use super::statement::{self, Statement};
 use super::statement_writer::StatementWriter;
 use super::table::TableWriter;
 use crate::api::{Delivery, Isolation, Target};
-use crate::connectors::{Checkpoint, Context, Database, Error, Result, Savepoint};
+use crate::connectors::{Checkpoint, Context, Database, Error, Result, RowError, Savepoint};
 use crate::db::Dialect;
 use crate::protocol::CheckpointId;
 use crate::record::{Chunk, Schema};
@@ -42,7 +42,7 @@ pub struct Session {
 
 enum Writer {
     Table(Box<TableWriter>),
-    Statement(StatementWriter),
+    Statement(Box<StatementWriter>),
 }
 
 impl Session {
@@ -136,10 +136,10 @@ impl Database for Session {
                 let exactly_once = assignment.step.chunk().is_none_or(|chunk| chunk.delivery == Delivery::ExactlyOnce);
                 Writer::Table(Box::new(TableWriter::open(&mut self.connection, table, schema, exactly_once).await?))
             }
-            Target::Sql(sql) => Writer::Statement(
+            Target::Sql(sql) => Writer::Statement(Box::new(
                 StatementWriter::open(&mut self.connection, &sql.statement, schema, &assignment.variables, number)
                     .await?,
-            ),
+            )),
             _ => return Err(Error::fatal("this writer is not in a database")),
         });
         Ok(number)
@@ -150,6 +150,13 @@ impl Database for Session {
             _ if rows.is_empty() => Ok(()),
             Writer::Table(table) => table.write(&mut self.connection, rows, self.isolating).await,
             Writer::Statement(statement) => statement.write(&mut self.connection, rows).await,
+        }
+    }
+
+    async fn screen(&mut self, writer: usize, rows: &Chunk) -> Result<Vec<RowError>> {
+        match &self.writers[writer] {
+            Writer::Table(table) => table.screen(&mut self.connection, rows).await,
+            Writer::Statement(_) => Ok(Vec::new()),
         }
     }
 

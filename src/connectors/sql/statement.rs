@@ -10,7 +10,7 @@ pub struct Statement<'a> {
     dialect: Dialect,
     pub tokens: Vec<Token<'a>>,
     /// The tokens that are not blank, each with the number of parentheses around it.
-    words: Vec<(Token<'a>, usize)>,
+    pub words: Vec<(Token<'a>, usize)>,
 }
 
 pub fn parse(text: &str) -> Result<Sql> {

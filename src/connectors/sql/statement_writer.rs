@@ -1,6 +1,9 @@
 //! The `sql` writer. The statement runs once for each record, in order, but many records share a round trip.
+//! Where nothing could tell, they share the statement too.
 
+use super::many_rows::rows_in_a_packet;
 use super::per_record::PerRecord;
+use super::shared_insert::SharedInsert;
 use super::{batches, comma_separated};
 use crate::connectors::Result;
 use crate::db::{Connection, Dialect, Query};
@@ -11,6 +14,8 @@ const MOST_RECORDS: usize = 128;
 
 pub struct StatementWriter {
     statement: PerRecord,
+    /// Tried first, until it cannot write a chunk.
+    shared: Option<SharedInsert>,
     method: Method,
 }
 
@@ -37,7 +42,8 @@ impl StatementWriter {
         let gives_rows = !connection.describe(&statement.example()).await?.is_empty();
         let method = match connection.dialect() {
             Dialect::Postgres => {
-                Method::Loop(loop_block(&statement, statement.text_over_arrays(connection).await?, gives_rows))
+                let text = statement.text_over_arrays(&statement.input_types(connection).await?);
+                Method::Loop(loop_block(&statement, text, gives_rows))
             }
             Dialect::MySql | Dialect::MariaDb => {
                 let name = format!("tranche_writer{number}");
@@ -47,18 +53,25 @@ impl StatementWriter {
             }
             Dialect::Sqlite => Method::Repeat,
         };
-        Ok(StatementWriter { statement, method })
+        let shared = SharedInsert::open(connection, text, &statement, record, variables).await?;
+        Ok(StatementWriter { statement, shared, method })
     }
 
-    pub async fn write(&self, connection: &mut Connection, records: &Chunk) -> Result<()> {
+    pub async fn write(&mut self, connection: &mut Connection, records: &Chunk) -> Result<()> {
         let rows: Vec<_> = records.rows().collect();
+        if let Some(shared) = &self.shared
+            && shared.try_write(connection, &rows).await?
+        {
+            return Ok(());
+        }
+        self.shared = None;
         match &self.method {
             Method::Loop(block) => {
                 connection.run(&self.settings(&rows)).await?;
                 connection.script(block).await?;
             }
             Method::Execute(name) => {
-                for batch in batches(&rows, batch_size(records)) {
+                for batch in batches(&rows, MOST_RECORDS.min(rows_in_a_packet(&rows))) {
                     connection.run(&self.session_variables(batch)).await?;
                     connection.script(&self.executions(name, batch.len())).await?;
                 }
@@ -104,10 +117,6 @@ impl StatementWriter {
         };
         (0..count).map(execution).collect()
     }
-}
-
-fn batch_size(records: &Chunk) -> usize {
-    MOST_RECORDS.min(super::table::rows_in_a_packet(records))
 }
 
 fn loop_block(statement: &PerRecord, mut text: String, gives_rows: bool) -> String {

@@ -31,6 +31,9 @@ const TYPINGS: [(&str, Option<&str>); 4] =
 
 const MAX_PREPARED: usize = 256;
 
+/// The server works on one piece while the next is encoded.
+const COPY_PIECE_BYTES: usize = 128 << 10;
+
 /// Has the server notice a client that has vanished, so that it frees the client's locks and ends its query.
 const SETUP: &str = "SELECT pg_backend_pid(); SET client_min_messages = error; \
     SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3; \
@@ -80,8 +83,19 @@ impl Session {
         types: &[PgType],
         rows: &[&[Value]],
     ) -> Result<(), DbError> {
-        let data = wire::copy_data(types, rows)?;
         let mut copy = self.raw.copy_in_raw(statement).await?;
+        let mut data = wire::COPY_HEADER.to_vec();
+        for (index, row) in rows.iter().enumerate() {
+            if let Err(error) = wire::put_copy_row(&mut data, types, row) {
+                copy.abort("a value cannot be sent").await?;
+                return Err(error.at_row(index));
+            }
+            if data.len() >= COPY_PIECE_BYTES {
+                copy.send(&data[..]).await?;
+                data.clear();
+            }
+        }
+        data.extend(wire::COPY_TRAILER);
         copy.send(data).await?;
         copy.finish().await?;
         Ok(())

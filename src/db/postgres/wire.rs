@@ -189,7 +189,7 @@ impl PgType {
             PgType::Float4 => slot.fill(Value::Double(widen_float(f32::from_be_bytes(*bytes.first_chunk()?)))),
             PgType::Float8 => slot.fill(Value::Double(f64::from_be_bytes(*bytes.first_chunk()?))),
             PgType::Numeric => numeric::decode(bytes, slot)?,
-            PgType::Text => slot.fill(Value::String(text(bytes)?)),
+            PgType::Text => slot.fill_text(std::str::from_utf8(bytes).ok()?),
             PgType::Bytea => slot.fill(Value::Binary(bytes.to_vec())),
             PgType::Date => match int4(0)? {
                 days @ (i32::MIN | i32::MAX) => slot.fill(infinity(days < 0)),
@@ -258,15 +258,10 @@ pub(super) fn put_array(out: &mut Vec<u8>, element: PgType, oid: u32, values: &[
     values.iter().try_for_each(|value| element.encode_field(value, out))
 }
 
-pub(super) fn copy_data(types: &[PgType], rows: &[&[Value]]) -> Result<Vec<u8>, DbError> {
-    let mut out = Vec::with_capacity(16 * types.len() * rows.len() + 32);
-    out.extend_from_slice(b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0");
-    for (index, row) in rows.iter().enumerate() {
-        out.extend((types.len() as i16).to_be_bytes());
-        for (pg_type, value) in types.iter().zip(*row) {
-            pg_type.encode_field(value, &mut out).map_err(|error| error.at_row(index))?;
-        }
-    }
-    out.extend((-1_i16).to_be_bytes());
-    Ok(out)
+pub(super) const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+pub(super) const COPY_TRAILER: [u8; 2] = (-1_i16).to_be_bytes();
+
+pub(super) fn put_copy_row(out: &mut Vec<u8>, types: &[PgType], row: &[Value]) -> Result<(), DbError> {
+    out.extend((types.len() as i16).to_be_bytes());
+    types.iter().zip(row).try_for_each(|(pg_type, value)| pg_type.encode_field(value, out))
 }

@@ -7,8 +7,10 @@ use std::{
 
 use crate::{api::ChunkStep, connectors::Limit};
 
-/// What all of a process's chunks in flight may take as they are read. Processing adds about twice as much again.
-const BYTES_IN_FLIGHT: usize = 4 << 20;
+/// What all of a process's chunks in flight may take.
+const BYTES_IN_FLIGHT: usize = 12 << 20;
+/// Processing adds about twice what was read.
+const PROCESSED_SIZE: usize = 3;
 const MIN_CHUNK_BYTES: usize = 256 << 10;
 
 const FIRST_ROWS: usize = 100;
@@ -29,6 +31,8 @@ static SHARES: AtomicUsize = AtomicUsize::new(0);
 pub struct Sizer {
     rows: AtomicUsize,
     chunks_in_flight: usize,
+    /// What a chunk comes to take, for each byte that is read.
+    swelling: usize,
     /// What `rows` is rounded up to a multiple of.
     wave: usize,
     /// For processing and for writing. None if the step gives a `size`.
@@ -47,12 +51,13 @@ impl Sizer {
             wave: step.concurrency.filter(|_| has_waves).unwrap_or(1).max(1) as usize,
             rows: step.size.map_or(FIRST_ROWS, |size| size.max(1) as usize).into(),
             chunks_in_flight,
+            swelling: if step.processors.is_empty() { 1 } else { PROCESSED_SIZE },
             targets: step.size.is_none().then_some([processing, TARGET_TIME].map(in_time)),
         }
     }
 
     pub fn limit(&self) -> Limit {
-        let bytes = (BYTES_IN_FLIGHT / SHARES.load(Relaxed).max(1)).max(MIN_CHUNK_BYTES);
+        let bytes = (BYTES_IN_FLIGHT / self.swelling / SHARES.load(Relaxed).max(1)).max(MIN_CHUNK_BYTES);
         Limit { rows: self.rows.load(Relaxed).next_multiple_of(self.wave), bytes }
     }
 
@@ -79,7 +84,7 @@ mod tests {
     /// For a program that takes ten seconds to start.
     fn sizes(time_to_write_a_row: Duration) -> Vec<usize> {
         let targets = Some([EXEC_TARGET_TIME, TARGET_TIME]);
-        let sizer = Sizer { rows: FIRST_ROWS.into(), chunks_in_flight: 0, wave: 1, targets };
+        let sizer = Sizer { rows: FIRST_ROWS.into(), chunks_in_flight: 0, swelling: 1, wave: 1, targets };
         let next = |_| {
             let rows = sizer.limit().rows;
             sizer.observe(rows, Duration::from_secs(10), time_to_write_a_row * rows as u32);

@@ -1,8 +1,8 @@
 //! The databases that a step writes, moved through their transactions together.
 
-use std::{ops::Range, sync::Arc};
+use std::{borrow::Cow, ops::Range, sync::Arc};
 
-use super::{Batch, bisect::Bisection, skips::Skips};
+use super::{Batch, batch::remove, bisect::Bisection, skips::Skips};
 use crate::{
     api::{ChunkStep, Isolation},
     connectors::{self, Database, Error, Result, RowError, Savepoint},
@@ -96,6 +96,19 @@ impl Targets {
         Ok(())
     }
 
+    /// The errors that need no search, in the order of their rows, which it drops.
+    async fn screen(&mut self, batch: &Batch, rows: &mut Cow<'_, Chunk>) -> Result<Vec<RowError>> {
+        let mut errors = Vec::new();
+        for writer in self.writers.clone() {
+            let share = batch.share(writer.index, rows, 0..rows.len());
+            let refused = self.database(writer.database).screen(writer.number, &share).await?;
+            remove(rows, &refused);
+            errors.extend(refused);
+        }
+        errors.sort_by_key(|error| error.origin);
+        Ok(errors)
+    }
+
     /// Writes all of `rows` but the bad ones, which it finds under savepoints: the transaction stays one.
     /// Returns their errors, each of which `skips` has taken.
     pub async fn write_around_bad_rows(
@@ -108,7 +121,12 @@ impl Targets {
         if is_first_in_transaction {
             self.savepoint(Savepoint::Set).await?;
         }
+        let rows = &mut Cow::Borrowed(rows);
+        let mut screened = self.screen(batch, rows).await?.into_iter().peekable();
         let (mut bisection, mut refused) = (Bisection::new(rows.len(), self.stride), Vec::new());
+        // In the order of the rows, so that a failure names the first.
+        let mut refuse = |error: RowError| skips.refuse(&error).map(|()| refused.push(error));
+        let mut has_searched = false;
         while let Some(range) = bisection.next_try() {
             match self.write(batch, rows, range.clone()).await {
                 Ok(()) => {
@@ -118,15 +136,19 @@ impl Targets {
                 Err(Error { class: Some(class), message, row, .. }) if !class.is_transient() => {
                     self.savepoint(Savepoint::Undo).await?;
                     if let Some(bad) = bisection.failed(range, row) {
-                        let error = RowError { origin: rows.origin(bad), class, message };
-                        skips.refuse(&error)?;
-                        refused.push(error);
+                        let origin = rows.origin(bad);
+                        while let Some(earlier) = screened.next_if(|error| error.origin < origin) {
+                            refuse(earlier)?;
+                        }
+                        refuse(RowError { origin, class, message })?;
+                        has_searched = true;
                     }
                 }
                 Err(error) => return Err(error.into()),
             }
         }
-        self.stride = if refused.is_empty() { usize::MAX } else { bisection.stride };
+        screened.try_for_each(refuse)?;
+        self.stride = if has_searched { bisection.stride } else { usize::MAX };
         Ok(refused)
     }
 }

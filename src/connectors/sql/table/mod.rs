@@ -4,18 +4,20 @@
 //! upserted, and sent the cheapest way that the database has.
 
 mod catalog;
+mod checks;
 mod column;
 mod order;
 mod postgres;
 mod values;
 
+use std::borrow::Cow;
+
 pub use catalog::Table;
-pub use values::rows_in_a_packet;
 
 use self::column::TableColumn;
 use super::{comma_separated, find_column};
 use crate::api;
-use crate::connectors::{Context, Error, Result};
+use crate::connectors::{Context, Error, Result, RowError};
 use crate::db::{Connection, Dialect};
 use crate::record::{Chunk, Schema, Value};
 
@@ -116,31 +118,51 @@ impl TableWriter {
         Ok(TableWriter { layout, method })
     }
 
-    /// `isolating` asks for deferred constraints to be checked now.
+    /// `isolating` says that the caller is looking for bad rows: after an error it undoes this write, and tries the
+    /// rows again unless there is only one. Deferred constraints are then checked at once.
     pub async fn write(&mut self, connection: &mut Connection, records: &Chunk, isolating: bool) -> Result<()> {
-        let changed = self.fit(records)?;
-        let fitted = |place: usize| changed.get(place).and_then(Option::as_deref).unwrap_or_else(|| records.row(place));
-        let order = order::for_upsert(&self.layout, records.len(), fitted);
-        let rows: Vec<_> = order.iter().map(|place| fitted(*place)).collect();
+        let fitted = (0..records.len()).map(|place| self.fit(records.row(place)).map_err(|it| it.at_row(Some(place))));
+        let fitted = fitted.collect::<Result<Vec<_>>>()?;
+        let order = order::for_upsert(&self.layout, records.len(), |place| &fitted[place]);
+        let rows: Vec<_> = order.iter().map(|place| &*fitted[*place]).collect();
         let written = match &mut self.method {
-            Method::Postgres(insert) => insert.write(connection, &self.layout, &rows).await,
-            Method::Values(insert) => insert.write(connection, &rows, rows_in_a_packet(records), isolating).await,
+            Method::Postgres(insert) => insert.write(connection, &self.layout, &rows, isolating).await,
+            Method::Values(insert) => insert.write(connection, &rows, isolating).await,
         };
         written.map_err(|error| Error { row: error.row.and_then(|row| order.get(row).copied()), ..error })
     }
 
-    /// Copies of the rows that need a value converted. Mostly there are none, and the list is empty.
-    fn fit(&self, records: &Chunk) -> Result<Vec<Option<Vec<Value>>>> {
-        let mut changed = Vec::new();
-        for (place, row) in records.rows().enumerate() {
-            for (at, (column, value)) in self.layout.columns.iter().zip(row).enumerate() {
-                let blame = |error| Error::from(error).within(format!("column {}", column.name)).at_row(Some(place));
-                if let Some(converted) = column.fit(value).map_err(blame)? {
-                    changed.resize(records.len(), None);
-                    changed[place].get_or_insert_with(|| row.to_vec())[at] = converted;
+    /// Records that would be refused whatever else is written, as far as that is cheap to tell. It changes nothing.
+    pub async fn screen(&self, connection: &mut Connection, records: &Chunk) -> Result<Vec<RowError>> {
+        let (mut refused, mut fitted, mut origins) = (Vec::new(), Vec::new(), Vec::new());
+        for (row, &origin) in records.rows().zip(records.origins()) {
+            match self.fit(row) {
+                Ok(row) => {
+                    fitted.push(row);
+                    origins.push(origin);
                 }
+                Err(error) => refused.push(error.of_row(origin)?),
             }
         }
-        Ok(changed)
+        if let Method::Postgres(postgres::BulkInsert { checks: Some(checks), .. }) = &self.method {
+            let rows: Vec<_> = fitted.iter().map(AsRef::as_ref).collect();
+            for (place, error) in checks.refusals(connection, &self.layout, &rows).await? {
+                refused.push(Error::from(error).of_row(origins[place])?);
+            }
+        }
+        Ok(refused)
+    }
+
+    /// The row is copied only if a value must be converted.
+    #[inline]
+    fn fit<'a>(&self, row: &'a [Value]) -> Result<Cow<'a, [Value]>> {
+        let mut fitted = Cow::Borrowed(row);
+        for (at, (column, value)) in self.layout.columns.iter().zip(row).enumerate() {
+            let blame = |error| Error::from(error).within(format!("column {}", column.name));
+            if let Some(converted) = column.fit(value).map_err(blame)? {
+                fitted.to_mut()[at] = converted;
+            }
+        }
+        Ok(fitted)
     }
 }

@@ -4,8 +4,10 @@
 //! copies too, under a savepoint, until a key collides.
 
 use super::Layout;
+use super::checks::Checks;
 use crate::connectors::Result;
-use crate::db::{Connection, PgType, Query};
+use crate::connectors::sql::most_array_rows;
+use crate::db::{Connection, DbError, PgType, Query};
 use crate::record::Value;
 
 /// Whether COPY acts as INSERT does: it passes over rules, and refuses views and row security. Then whether a COPY
@@ -15,9 +17,16 @@ const ALLOWS_COPY: &str = "SELECT relkind IN ('r', 'p') AND NOT relhasrules AND 
     AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisexclusion) \
     FROM pg_class c WHERE oid = ?";
 
+/// COPY gathers 1,000 rows for each write to the table, and setting that up costs more than it saves on few rows.
+const LEAST_GATHERED_ROWS: usize = 4000;
+
+/// A volatile condition is the one way to have COPY write its rows one by one.
+const ROW_BY_ROW: &str = " WHERE random() >= 0";
+
 pub struct BulkInsert {
     /// The statement, and the type of each column.
     copy: Option<(String, Vec<PgType>)>,
+    pub(super) checks: Option<Checks>,
 }
 
 impl BulkInsert {
@@ -32,11 +41,13 @@ impl BulkInsert {
             })?;
         }
         let allows = connection.fetch(ALLOWS_COPY, &layout.table.address).await?;
-        let allowed = allows.first().is_some_and(|row| row[0] == true.into() && (!upserts || row[1] == true.into()));
+        let [is_table, is_plain] = [0, 1].map(|at| allows.first().is_some_and(|row| row[at] == true.into()));
+        let allowed = is_table && (!upserts || is_plain);
+        let checks = if is_table && is_plain { Some(Checks::read(connection, layout).await?) } else { None };
         let types: Option<Vec<_>> = layout.columns.iter().map(|column| column.postgres.wire).collect();
         let statement =
             format!("COPY {} ({}) FROM STDIN (FORMAT binary)", layout.table.quoted, layout.list(layout.all()));
-        Ok(BulkInsert { copy: types.filter(|_| allowed).map(|types| (statement, types)) })
+        Ok(BulkInsert { copy: types.filter(|_| allowed).map(|types| (statement, types)), checks })
     }
 
     pub(super) async fn write(
@@ -44,27 +55,59 @@ impl BulkInsert {
         connection: &mut Connection,
         layout: &Layout,
         rows: &[&[Value]],
+        isolating: bool,
     ) -> Result<()> {
-        if let Some((statement, types)) = &self.copy {
-            if layout.key.is_empty() {
-                return Ok(connection.copy_in(statement, types, rows).await?);
+        if !self.try_copy(connection, !layout.key.is_empty(), rows, isolating).await? {
+            for rows in rows.chunks(most_array_rows(layout.columns.len())) {
+                connection.run(&insert(layout, rows)).await?;
             }
-            connection.script("SAVEPOINT tranche_copy").await?;
-            match connection.copy_in(statement, types, rows).await {
-                Ok(()) => return Ok(connection.script("RELEASE tranche_copy").await?),
-                Err(error) if error.is_unique_violation() => self.copy = None,
-                Err(error) => return Err(error.into()),
-            }
-            connection.script("ROLLBACK TO tranche_copy; RELEASE tranche_copy").await?;
         }
-        connection.run(&insert(layout, rows)).await?;
         Ok(())
+    }
+
+    /// Whether the rows are written. If not, nothing has changed.
+    async fn try_copy(
+        &mut self,
+        connection: &mut Connection,
+        upserts: bool,
+        rows: &[&[Value]],
+        isolating: bool,
+    ) -> Result<bool> {
+        let Some((statement, types)) = self.copy.as_ref().filter(|_| !upserts || rows.len() > 1) else {
+            return Ok(false);
+        };
+        // Gathered rows are all parsed before any is written, so a bad one leaves less to undo.
+        let gathers = isolating || rows.len() >= LEAST_GATHERED_ROWS;
+        let statement = format!("{statement}{}", if gathers { "" } else { ROW_BY_ROW });
+        // A caller that is looking for bad rows has a savepoint of its own, and takes a collision for one of them.
+        let is_guarded = upserts && !isolating;
+        if is_guarded {
+            connection.script("SAVEPOINT tranche_copy").await?;
+        }
+        let copied = connection.copy_in(&statement, types, rows).await;
+        if upserts && copied.as_ref().is_err_and(DbError::is_unique_violation) {
+            self.copy = None;
+        }
+        match copied {
+            Ok(()) if is_guarded => connection.script("RELEASE tranche_copy").await?,
+            Err(_) if is_guarded && self.copy.is_none() => {
+                connection.script("ROLLBACK TO tranche_copy; RELEASE tranche_copy").await?;
+            }
+            copied => copied?,
+        }
+        Ok(self.copy.is_some())
+    }
+}
+
+impl Layout {
+    pub(super) fn insert_head(&self) -> String {
+        format!("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE ", self.table.quoted, self.list(self.all()))
     }
 }
 
 fn insert(layout: &Layout, rows: &[&[Value]]) -> Query {
     let columns = layout.list(layout.all());
-    let mut insert = Query::new(format!("INSERT INTO {} ({columns}) OVERRIDING SYSTEM VALUE ", layout.table.quoted));
+    let mut insert = Query::new(layout.insert_head());
     if layout.key.iter().any(|place| layout.columns[*place].collated) {
         // One statement may not upsert a key twice, and only the server knows which of these keys are the same.
         let key = super::comma_separated(layout.key.iter().map(|place| {
@@ -75,19 +118,24 @@ fn insert(layout: &Layout, rows: &[&[Value]]) -> Query {
         insert.push(format!(
             "SELECT DISTINCT ON ({key}) {columns} FROM (SELECT *, row_number() OVER () AS tranche_place FROM ("
         ));
-        select_arrays(&mut insert, layout, rows)
+        select_arrays(&mut insert, layout, layout.all(), rows)
             .push(format!(") tranche_rows) tranche_rows ORDER BY {key}, tranche_place DESC"));
     } else {
-        select_arrays(&mut insert, layout, rows);
+        select_arrays(&mut insert, layout, layout.all(), rows);
     }
     insert.push(layout.on_conflict());
     insert
 }
 
-fn select_arrays<'a>(query: &'a mut Query, layout: &Layout, rows: &[&[Value]]) -> &'a mut Query {
-    query.push("SELECT ");
-    for (place, column) in layout.columns.iter().enumerate() {
-        let (name, separator) = (&column.postgres.type_name, if place == 0 { "" } else { ", " });
+pub(super) fn select_arrays<'a>(
+    query: &'a mut Query,
+    layout: &Layout,
+    places: impl Iterator<Item = usize>,
+    rows: &[&[Value]],
+) -> &'a mut Query {
+    for (number, place) in places.enumerate() {
+        let column = &layout.columns[place];
+        let (name, separator) = (&column.postgres.type_name, if number == 0 { "SELECT " } else { ", " });
         let sent_as = if column.postgres.built_in { name } else { "text" };
         query
             .push(format!("{separator}CAST(unnest(CAST("))

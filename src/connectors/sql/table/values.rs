@@ -5,27 +5,15 @@ use std::collections::BTreeMap;
 use super::Layout;
 use super::catalog::{MYSQL_THIS_TABLE, text};
 use crate::api::ErrorClass;
-use crate::connectors::sql::batches;
+use crate::connectors::sql::many_rows;
 use crate::connectors::{Error, Result};
 use crate::db::{Connection, Dialect, Query};
-use crate::record::{Chunk, Value};
-
-/// Larger statements take longer to prepare than they save.
-const MOST_ROWS: usize = 256;
-
-/// SQLite's limit, and half of MySQL's.
-const MOST_ARGUMENTS: usize = 32_766;
-
-/// How many rows of this size stay well inside MariaDB's default `max_allowed_packet` of 16 MiB.
-pub fn rows_in_a_packet(records: &Chunk) -> usize {
-    let row_size = |row: &[Value]| row.iter().map(Value::byte_size).sum::<usize>();
-    (4 << 20) / records.rows().map(row_size).max().unwrap_or(0).max(1)
-}
+use crate::record::Value;
 
 pub struct ValuesInsert {
     head: String,
     tail: String,
-    most_rows: usize,
+    width: usize,
     /// On SQLite, counts the table's rows that break a deferred foreign key, if it has such a key.
     deferred_check: Option<Query>,
 }
@@ -35,7 +23,7 @@ impl ValuesInsert {
         let mut insert = ValuesInsert {
             head: format!("INSERT INTO {} ({}) VALUES ", layout.table.quoted, layout.list(layout.all())),
             tail: layout.on_conflict(),
-            most_rows: MOST_ROWS.min(MOST_ARGUMENTS / layout.columns.len().max(1)),
+            width: layout.columns.len(),
             deferred_check: None,
         };
         if connection.dialect() == Dialect::Sqlite {
@@ -56,31 +44,20 @@ impl ValuesInsert {
         Ok(insert)
     }
 
-    pub(super) async fn write(
-        &self,
-        connection: &mut Connection,
-        rows: &[&[Value]],
-        most_rows: usize,
-        isolating: bool,
-    ) -> Result<()> {
+    pub(super) async fn write(&self, connection: &mut Connection, rows: &[&[Value]], isolating: bool) -> Result<()> {
         let Some(check) = self.deferred_check.as_ref().filter(|_| isolating) else {
-            return self.insert(connection, rows, most_rows).await;
+            return self.insert(connection, rows).await;
         };
         let before = connection.fetch_query(check).await?;
-        self.insert(connection, rows, most_rows).await?;
+        self.insert(connection, rows).await?;
         match connection.fetch_query(check).await?[0][0].as_long() > before[0][0].as_long() {
             true => Err(Error::new(ErrorClass::Constraint, "FOREIGN KEY constraint failed")),
             false => Ok(()),
         }
     }
 
-    async fn insert(&self, connection: &mut Connection, rows: &[&[Value]], most_rows: usize) -> Result<()> {
-        let mut first = 0;
-        for batch in batches(rows, self.most_rows.min(most_rows)) {
-            connection.run(&self.statement(batch)).await.map_err(|error| explain(error.into(), first))?;
-            first += batch.len();
-        }
-        Ok(())
+    async fn insert(&self, connection: &mut Connection, rows: &[&[Value]]) -> Result<()> {
+        many_rows::insert(connection, rows, self.width, |batch| self.statement(batch)).await.map_err(explain)
     }
 
     fn statement(&self, rows: &[&[Value]]) -> Query {
@@ -122,15 +99,10 @@ async fn on_duplicate_key(connection: &mut Connection, layout: &Layout) -> Resul
     Ok(format!("{} ON DUPLICATE KEY UPDATE {}", if mysql { " AS tranche_new" } else { "" }, assignments.join(", ")))
 }
 
-/// `first` is the place of the statement's first row.
-fn explain(error: Error, first: usize) -> Error {
+fn explain(error: Error) -> Error {
     if error.message.starts_with("BIGINT UNSIGNED value is out of range") && error.message.contains('~') {
         let message = "duplicate entry for a unique index other than upsertKey: another row has that value";
         return Error::new(ErrorClass::Constraint, message);
     }
-    // The server counts the rows of one statement, which would mean nothing to the user.
-    match error.message.rsplit_once(" at row ").and_then(|(reason, row)| Some((reason, row.parse::<usize>().ok()?))) {
-        Some((reason, row)) => Error { message: reason.to_owned(), row: (first + row).checked_sub(1), ..error },
-        None => error,
-    }
+    error
 }

@@ -3,7 +3,6 @@ import java.math.RoundingMode;
 import java.time.LocalDateTime;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import javax.sql.DataSource;
@@ -11,8 +10,10 @@ import org.springframework.batch.core.step.builder.ChunkOrientedStepBuilder;
 import org.springframework.batch.infrastructure.item.ItemProcessor;
 import org.springframework.batch.infrastructure.item.ItemReader;
 import org.springframework.batch.infrastructure.item.ItemWriter;
+import org.springframework.batch.infrastructure.item.database.Order;
 import org.springframework.batch.infrastructure.item.database.builder.JdbcBatchItemWriterBuilder;
 import org.springframework.batch.infrastructure.item.database.builder.JdbcCursorItemReaderBuilder;
+import org.springframework.batch.infrastructure.item.database.builder.JdbcPagingItemReaderBuilder;
 import org.springframework.batch.infrastructure.item.file.builder.FlatFileItemReaderBuilder;
 import org.springframework.batch.infrastructure.item.file.builder.FlatFileItemWriterBuilder;
 import org.springframework.batch.infrastructure.item.file.transform.DelimitedLineTokenizer;
@@ -26,13 +27,17 @@ record Workloads(DataSource source, DataSource target, int after, int last) {
   private static final BigDecimal[] RATES =
       {new BigDecimal("0.0350"), new BigDecimal("0.0300"), new BigDecimal("0.0250"), new BigDecimal("0.0200")};
   private static final int WIDE_COLUMNS = 41;
+  private static final String ORDER_COLUMNS = "order_id, customer_id, amount, ordered_at";
+  private static final RowMapper<Object[]> ORDER =
+      (row, index) -> new Object[] {row.getLong(1), row.getInt(2), row.getBigDecimal(3), row.getObject(4, LocalDateTime.class)};
 
-  ChunkOrientedStepBuilder<Object[], Object[]> configure(String job, ChunkOrientedStepBuilder<Object[], Object[]> step) {
+  ChunkOrientedStepBuilder<Object[], Object[]> configure(String job, ChunkOrientedStepBuilder<Object[], Object[]> step)
+      throws Exception {
     ItemProcessor<Object[], Object[]> byRule = order -> settle(order, RATES[(int) order[1] % 4]);
     var upsert = "INSERT INTO settlement VALUES (?, ?, ?, ?, ?, ?, ?) " + System.getProperty("upsert");
     return switch (job) {
       case "settlement" -> step.reader(completedOrders()).processor(byRule).writer(table(upsert));
-      case "bad-rows" -> step.reader(completedOrders()).processor(byRule).writer(table(upsert))
+      case "bad-rows" -> step.reader(pagesOfCompletedOrders()).processor(byRule).writer(table(upsert))
           .faultTolerant().skip(DataIntegrityViolationException.class).skipLimit(10_000_000);
       case "lookup" -> step.reader(completedOrders()).processor(byLookup()).writer(table(upsert));
       case "wide" -> step.reader(wideRows()).writer(table("INSERT INTO wide_copy VALUES (?" + ", ?".repeat(40) + ")"));
@@ -59,14 +64,28 @@ record Workloads(DataSource source, DataSource target, int after, int last) {
   }
 
   private ItemReader<Object[]> completedOrders() {
-    return cursor(
-        "SELECT order_id, customer_id, amount, ordered_at FROM orders WHERE status = 'COMPLETED'"
-            + " AND ordered_at < '2026-12-31' AND order_id > ? AND order_id <= ? ORDER BY order_id",
-        (row, index) -> new Object[] {row.getLong(1), row.getInt(2), row.getBigDecimal(3), row.getObject(4, LocalDateTime.class)});
+    return cursor("SELECT " + ORDER_COLUMNS + " FROM orders WHERE " + completedInRange() + " ORDER BY order_id", ORDER);
+  }
+
+  /** For small chunks: while a cursor is open, PostgreSQL keeps every version of the step's row that they update. */
+  private ItemReader<Object[]> pagesOfCompletedOrders() throws Exception {
+    var reader = new JdbcPagingItemReaderBuilder<Object[]>().name("pages").dataSource(source).pageSize(5000)
+        .selectClause(ORDER_COLUMNS).fromClause("orders").whereClause(completedInRange())
+        .sortKeys(Map.of("order_id", Order.ASCENDING)).rowMapper(ORDER).build();
+    reader.afterPropertiesSet();
+    return reader;
+  }
+
+  private String completedInRange() {
+    return "status = 'COMPLETED' AND ordered_at < '2026-12-31' AND " + inRange("order_id");
+  }
+
+  private String inRange(String column) {
+    return column + " > " + after + " AND " + column + " <= " + last;
   }
 
   private ItemReader<Object[]> wideRows() {
-    return cursor("SELECT * FROM wide WHERE id > ? AND id <= ? ORDER BY id", (row, index) -> {
+    return cursor("SELECT * FROM wide WHERE " + inRange("id") + " ORDER BY id", (row, index) -> {
       var values = new Object[WIDE_COLUMNS];
       values[0] = row.getLong(1);
       for (int column = 1; column < WIDE_COLUMNS; column++) values[column] = row.getString(column + 1);
@@ -78,7 +97,7 @@ record Workloads(DataSource source, DataSource target, int after, int last) {
     // MySQL's driver streams only when given this size.
     int fetchSize = System.getProperty("source").startsWith("jdbc:mysql") ? Integer.MIN_VALUE : 5000;
     return new JdbcCursorItemReaderBuilder<Object[]>().name("rows").dataSource(source).connectionAutoCommit(false)
-        .fetchSize(fetchSize).verifyCursorPosition(false).sql(sql).queryArguments(List.of(after, last)).rowMapper(mapper).build();
+        .fetchSize(fetchSize).verifyCursorPosition(false).sql(sql).rowMapper(mapper).build();
   }
 
   private ItemReader<Object[]> ordersFile() {

@@ -11,6 +11,8 @@ pub struct Csv {
     pub has_header: bool,
     delimiter: u8,
     needs_quotes: [bool; 256],
+    /// No number or date, in its standard spelling, has the delimiter or reads as NULL.
+    has_bare_numbers: bool,
     formulas: Formulas,
     null_value: Vec<u8>,
     layout: FileLayout,
@@ -24,6 +26,7 @@ impl Csv {
             has_header: layout.header != Some(false),
             delimiter,
             needs_quotes: std::array::from_fn(|byte| [delimiter, b'"', b'\r', b'\n'].contains(&(byte as u8))),
+            has_bare_numbers: b",;|\t".contains(&delimiter) && layout.null_value.is_none(),
             formulas: spec.formulas,
             null_value: layout.null_value.clone().unwrap_or_default().into(),
             layout,
@@ -34,6 +37,11 @@ impl Csv {
     pub fn field(&self, is_first: bool, value: &Value, style: &Style, out: &mut Vec<u8>) -> Result<(), String> {
         if !is_first {
             out.push(self.delimiter);
+        }
+        let is_number = matches!(value, Value::Long(_) | Value::Decimal(_) | Value::Date(_) | Value::Timestamp(_));
+        if is_number && self.has_bare_numbers && style.is_plain() {
+            value.write_text(out);
+            return Ok(());
         }
         let start = out.len();
         match value.as_str().filter(|text| is_formula(text)).map(|text| (text, self.formulas)) {

@@ -1,0 +1,90 @@
+//! An `sql` writer's [`PlainInsert`], run once for many records.
+
+use super::per_record::PerRecord;
+use super::plain_insert::PlainInsert;
+use super::statement::{self, Statement};
+use super::{many_rows, most_array_rows};
+use crate::connectors::Result;
+use crate::db::{Connection, Dialect, Query};
+use crate::expr::Variables;
+use crate::record::{Schema, Value};
+
+/// PostgreSQL runs triggers and checks foreign keys when a statement ends, and not after each row.
+const CANNOT_TELL: &str = "SELECT FROM pg_class c WHERE oid = to_regclass(?) AND relkind = 'r' AND NOT relhasrules \
+    AND NOT relrowsecurity AND NOT EXISTS (SELECT FROM pg_trigger \
+    WHERE tgrelid = c.oid AND (NOT tgisinternal OR tgconstrrelid = c.oid))";
+
+pub struct SharedInsert {
+    insert: PlainInsert,
+    row: PerRecord,
+    /// On PostgreSQL, the row as a select list over arrays.
+    select_list: Option<String>,
+}
+
+impl SharedInsert {
+    /// None if `whole`, whose text is `text`, must run for each record.
+    pub async fn open(
+        connection: &mut Connection,
+        text: &str,
+        whole: &PerRecord,
+        record: &Schema,
+        variables: &Variables,
+    ) -> Result<Option<SharedInsert>> {
+        let dialect = connection.dialect();
+        let Some(insert) = PlainInsert::find(&Statement::new(&statement::parse(text)?, dialect)?) else {
+            return Ok(None);
+        };
+        let row = PerRecord::new(&insert.row, dialect, record, variables)?;
+        let select_list = match dialect {
+            // It has no round trips to save.
+            Dialect::Sqlite => return Ok(None),
+            Dialect::Postgres if connection.execute(CANNOT_TELL, &[insert.table.as_str().into()]).await? == 0 => {
+                return Ok(None);
+            }
+            Dialect::Postgres => Some(row.text_over_arrays(&whole.input_types(connection).await?)),
+            Dialect::MySql | Dialect::MariaDb => None,
+        };
+        Ok(Some(SharedInsert { insert, row, select_list }))
+    }
+
+    /// Whether the records are written. If not, nothing has changed: PostgreSQL would not update a key twice.
+    pub async fn try_write(&self, connection: &mut Connection, records: &[&[Value]]) -> Result<bool> {
+        let Some(list) = &self.select_list else {
+            let width = self.row.holes().count();
+            return many_rows::insert(connection, records, width, |batch| self.values(batch)).await.map(|()| true);
+        };
+        if self.insert.upserts {
+            connection.script("SAVEPOINT tranche_shared").await?;
+        }
+        for batch in records.chunks(most_array_rows(self.row.inputs.len())) {
+            match connection.run(&self.select(list, batch)).await {
+                Err(error) if self.insert.upserts && error.is_repeated_key() => {
+                    connection.script("ROLLBACK TO tranche_shared; RELEASE tranche_shared").await?;
+                    return Ok(false);
+                }
+                inserted => inserted?,
+            };
+        }
+        if self.insert.upserts {
+            connection.script("RELEASE tranche_shared").await?;
+        }
+        Ok(true)
+    }
+
+    fn values(&self, records: &[&[Value]]) -> Query {
+        let mut query = Query::new(&self.insert.head);
+        for (place, record) in records.iter().enumerate() {
+            self.row.append_for(query.push(if place == 0 { "VALUES (" } else { ", (" }), record);
+            query.push("\n)");
+        }
+        query.push(&self.insert.tail);
+        query
+    }
+
+    fn select(&self, list: &str, records: &[&[Value]]) -> Query {
+        let mut query = Query::new(format!("{}SELECT {list}\nFROM ", self.insert.head));
+        self.row.append_records(&mut query, records);
+        query.push(" ").push(&self.insert.tail);
+        query
+    }
+}
