@@ -22,6 +22,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Operator,
+    by_instance::{ByInstance, Names},
     job::{ANNOTATION_OWNER, LABEL_REPOSITORY},
     keep_logs::keep_logs,
     launcher::Warnings,
@@ -43,8 +44,8 @@ pub(super) struct Controller {
     /// The one namespace that it serves, or None for all.
     pub scope: Option<String>,
     pub batch_jobs: Store<Guarded>,
-    pub jobs: Store<Job>,
-    pub pods: Store<Pod>,
+    pub jobs: ByInstance<Job>,
+    pub pods: ByInstance<Pod>,
     pub recorder: Recorder,
     pub uptime: Uptime,
     pub warnings: Warnings,
@@ -72,8 +73,8 @@ impl Controller {
     pub async fn wait_for_caches(&self) -> anyhow::Result<()> {
         tokio::try_join!(
             self.batch_jobs.wait_until_ready(),
-            self.jobs.wait_until_ready(),
-            self.pods.wait_until_ready()
+            self.jobs.store.wait_until_ready(),
+            self.pods.store.wait_until_ready()
         )?;
         Ok(())
     }
@@ -87,10 +88,11 @@ pub(super) async fn run(operator: Arc<Operator>) {
 async fn run_in(operator: Arc<Operator>, scope: Option<String>) {
     let ours =
         watcher::Config::default().labels(&format!("{LABEL_REPOSITORY}={}", operator.coordinator.repository().uuid()));
-    let (batch_jobs, batch_job_changes) = watch::<Guarded>(&operator, &scope, Default::default(), |job| {
-        job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
-        trim_managers(job.meta_mut());
-    });
+    let (ByInstance { store: batch_jobs, .. }, batch_job_changes) =
+        watch::<Guarded>(&operator, &scope, Default::default(), |job| {
+            job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+            trim_managers(job.meta_mut());
+        });
     let (jobs, job_changes) = watch::<Job>(&operator, &scope, ours.clone(), |job| {
         job.metadata.managed_fields = None;
         job.spec.iter_mut().for_each(|spec| spec.template = Default::default());
@@ -151,7 +153,7 @@ fn watch<K>(
     scope: &Option<String>,
     config: watcher::Config,
     trim: fn(&mut K),
-) -> (Store<K>, impl Stream<Item = Result<K, watcher::Error>> + Send + use<K>)
+) -> (ByInstance<K>, impl Stream<Item = Result<K, watcher::Error>> + Send + use<K>)
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
         + Clone
@@ -163,7 +165,9 @@ where
 {
     let (store, writer) = reflector::store();
     let changes = watcher(api_in::<K>(&operator.client, scope), config).default_backoff().modify(trim);
-    (store, changes.reflect(writer).touched_objects())
+    let names = Names::default();
+    let cache = ByInstance { store: store.clone(), names: names.clone() };
+    (cache, changes.inspect_ok(move |event| names.follow(event, &store)).reflect(writer).touched_objects())
 }
 
 /// For one namespace, or for all.

@@ -47,7 +47,7 @@ pub(super) async fn release_continually(controller: &Controller) {
     loop {
         let sweep = async {
             let is_due = |pod: &Arc<Pod>| pod.metadata.deletion_timestamp.is_some() || !pod_state::is_busy(pod);
-            for pod in controller.pods.state().into_iter().filter(|pod| is_held(pod) && is_due(pod)) {
+            for pod in controller.pods.store.state().into_iter().filter(|pod| is_held(pod) && is_due(pod)) {
                 let Some(labels) = WorkerLabels::of(&pod.metadata) else { continue };
                 // An attempt is stored before its Job is made, so one that is not there has ended.
                 let attempts = repository.run_load(labels.instance_id).await?.map(|stored| stored.run.attempts);

@@ -28,7 +28,8 @@ pub(super) async fn keep_logs(controller: &Controller) {
     let mut handled = HashSet::new();
     loop {
         tokio::time::sleep(POLL).await;
-        let failed: Vec<_> = controller.pods.state().into_iter().filter(|pod| has_failed(controller, pod)).collect();
+        let failed: Vec<_> =
+            controller.pods.store.state().into_iter().filter(|pod| has_failed(controller, pod)).collect();
         let present: HashSet<_> = failed.iter().map(|pod| pod.uid()).collect();
         handled.retain(|uid| present.contains(uid));
         for pod in failed {

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -14,16 +13,10 @@ use k8s_openapi::{
 use kube::{
     Api, Resource, ResourceExt,
     api::{DeleteParams, ListParams, ObjectMeta},
-    runtime::reflector::Store,
 };
 use tokio::sync::Mutex;
 
-use super::{
-    controller::Controller,
-    held_pods,
-    job::{JobBuilder, WorkerLabels},
-    pod_state,
-};
+use super::{controller::Controller, held_pods, job::JobBuilder, pod_state};
 use crate::{
     api::{BatchJob, BatchJobSpec},
     coordinator::Launcher,
@@ -48,11 +41,11 @@ pub(super) struct JobLauncher<'a> {
 #[async_trait]
 impl Launcher for JobLauncher<'_> {
     async fn observe(&self, instance_id: i64) -> Observed {
-        let mut pods = self.of_instance(&self.controller.pods, instance_id);
+        let mut pods = self.controller.pods.of(self.namespace, instance_id);
         pods.sort_by_key(|(_, pod)| pod.creation_timestamp());
         let mut workers = BTreeMap::new();
         let mut slow = Vec::new();
-        let jobs = self.of_instance(&self.controller.jobs, instance_id);
+        let jobs = self.controller.jobs.of(self.namespace, instance_id);
         for (id, job) in jobs.iter().cloned() {
             let own: Vec<_> = pods.iter().filter(|(worker, _)| *worker == id).map(|(_, pod)| pod).collect();
             let mut worker = Worker {
@@ -89,8 +82,8 @@ impl Launcher for JobLauncher<'_> {
     }
 
     async fn remove(&self, instance_id: i64, worker: WorkerId) {
-        let jobs = self.of_instance(&self.controller.jobs, instance_id);
-        let pods = self.of_instance(&self.controller.pods, instance_id);
+        let jobs = self.controller.jobs.of(self.namespace, instance_id);
+        let pods = self.controller.pods.of(self.namespace, instance_id);
         held_pods::remove(&self.controller.operator.client, &jobs, &pods, worker).await;
         for (_, job) in jobs.into_iter().filter(|(id, _)| *id == worker) {
             // With no propagation policy the API would leave the Job's pods running.
@@ -117,18 +110,6 @@ impl Launcher for JobLauncher<'_> {
 impl JobLauncher<'_> {
     fn api<K: Resource<DynamicType = (), Scope = k8s_openapi::NamespaceResourceScope>>(&self) -> Api<K> {
         Api::namespaced(self.controller.operator.client.clone(), self.namespace)
-    }
-
-    fn of_instance<K: Resource<DynamicType = ()> + Clone>(
-        &self,
-        store: &Store<K>,
-        instance_id: i64,
-    ) -> Vec<(WorkerId, Arc<K>)> {
-        let worker_of = |object: &K| {
-            let labels = WorkerLabels::of(object.meta()).filter(|labels| labels.instance_id == instance_id)?;
-            (object.meta().namespace.as_deref() == Some(self.namespace)).then_some(labels.worker)
-        };
-        store.state().into_iter().filter_map(|object| Some((worker_of(&object)?, object))).collect()
     }
 
     /// A quota, a missing service account and a volume that cannot be mounted show nowhere but in Events.

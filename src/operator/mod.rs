@@ -4,6 +4,7 @@
 //! coordinator, and the coordinator's answers into Jobs, statuses and Events.
 
 mod access_review;
+mod by_instance;
 mod certificate;
 mod controller;
 mod held_pods;
