@@ -171,7 +171,8 @@ fn successor(frozen: &Definition, source: Source<'_>) -> std::result::Result<Def
             definition.count(counter);
         }
         if job_key(&definition.parameters) == job_key(&frozen.parameters) {
-            return Ok(definition);
+            // A backfill brings a slot to an instance that may have begun without one.
+            return Ok(Definition { time: frozen.time, ..definition });
         }
     }
     let message = "the identifying parameters are no longer those of this run; put them back, or start a new run";

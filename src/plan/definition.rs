@@ -130,6 +130,10 @@ impl Definition {
         given.map(|parameter| &parameter.value)
     }
 
+    pub fn is_partial_rerun(&self) -> bool {
+        self.run_id().is_some() && !self.only_steps.is_empty()
+    }
+
     pub fn parameter_texts(&self) -> BTreeMap<String, String> {
         self.parameters.iter().map(|parameter| (parameter.name.clone(), parameter.value.to_string())).collect()
     }

@@ -86,16 +86,25 @@ impl Repository {
         Ok(Some(Unfinished { id: row.long()?, is_active: matches!(row.text()?.as_str(), "Running" | "Stopping") }))
     }
 
-    /// Whether an instance of the job has completed whose parameters include `parameters`.
+    /// Whether an instance of the job has completed whose parameters include `parameters`. A rerun of only some steps
+    /// says nothing of the others, so it does not count.
     pub async fn instance_has_completed(&self, job_name: &str, parameters: &Variables) -> Result<bool> {
-        let mut sql = "SELECT 1 FROM tranche_run r WHERE job_name = ? AND phase = 'Completed'".to_owned();
+        let mut sql =
+            "SELECT job_execution_id FROM tranche_run r WHERE job_name = ? AND phase = 'Completed'".to_owned();
         let mut arguments = vec![job_name.into()];
         for (name, value) in parameters {
             sql += " AND EXISTS (SELECT 1 FROM BATCH_JOB_EXECUTION_PARAMS p WHERE p.JOB_EXECUTION_ID = r.job_execution_id \
                     AND p.PARAMETER_NAME = ? AND p.PARAMETER_VALUE = ?)";
             arguments.extend([name.into(), java_text(value).into()]);
         }
-        Ok(self.fetch_one(&(sql + " LIMIT 1"), &arguments).await?.is_some())
+        for passed in 0.. {
+            let next = format!("{sql} ORDER BY ended_at DESC LIMIT 1 OFFSET {passed}");
+            let Some(mut row) = self.fetch_one(&next, &arguments).await? else { break };
+            if !self.definition_load(row.long()?).await?.is_partial_rerun() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// The context of the job's instance that completed last, over what that one was given. Otherwise an instance that

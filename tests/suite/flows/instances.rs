@@ -1,6 +1,6 @@
 //! What makes two runs one instance, and what the repository holds of them.
 
-use super::{Diary, manifest, phases};
+use super::{Diary, manifest, phases, with_run};
 use crate::support::{Database, Kind, Workspace, settlement};
 
 fn a_settlement_completes_once_and_spring_batchs_rows_agree_with_it(repository: &Database) {
@@ -80,12 +80,7 @@ fn a_run_takes_its_steps_from_a_definition_and_may_choose_among_them() {
       parameters: [{name: region, rule: \":region IN ('eu', 'us')\"}]
       steps: [{NOTE(extract)}, {NOTE(load)}]",
     );
-    let run = |spec: &str| {
-        let run = format!(
-            "apiVersion: tranche.dev/v1alpha1\nkind: BatchJob\nmetadata: {{name: run}}\nspec: {{from: job, {spec}}}"
-        );
-        diary.workspace.run(&format!("{definition}\n---\n{run}"))
-    };
+    let run = |spec: &str| diary.workspace.run(&with_run(&definition, spec));
     run("parameters: []").exits(2).says("parameter \"region\": needs a value");
     run("parameters: [{name: region, value: asia}]").exits(2).says("the value asia breaks the rule");
     run("parameters: [{name: regoin, value: eu}]").exits(2).says("did you mean \"region\"");
@@ -169,3 +164,15 @@ fn no_instance_goes_on_from_the_last_completed_one_while_another_has_failed(repo
 }
 
 crate::on_every_database!(no_instance_goes_on_from_the_last_completed_one_while_another_has_failed);
+
+#[test]
+fn a_restart_that_brings_a_slot_keeps_the_time_of_the_instance() {
+    let workspace = Workspace::new();
+    let run = |slot: &str, rule: &str| {
+        let steps = format!("[{{name: only, check: {{rule: \"{rule}\"}}}}]");
+        let job = manifest(&format!("\n  manual: true\n  parameters: [{{name: region, value: eu}}]\n  steps: {steps}"));
+        workspace.run(&with_run(&job, &format!("slot: '{slot}T00:00:00Z'")))
+    };
+    run("2026-02-05", "false").exits(1);
+    run("2026-02-01", ":schedule.date = '2026-02-05'").exits(0);
+}

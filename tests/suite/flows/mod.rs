@@ -64,3 +64,9 @@ fn phases(outcome: &Outcome) -> String {
     let phases = steps.map(|step| format!("{}={}", step["name"].as_str().unwrap(), step["phase"].as_str().unwrap()));
     phases.collect::<Vec<_>>().join(" ")
 }
+
+/// A definition, and a run of it with these fields.
+fn with_run(definition: &str, fields: &str) -> String {
+    let head = "apiVersion: tranche.dev/v1alpha1\nkind: BatchJob\nmetadata: {name: run}";
+    format!("{definition}\n---\n{head}\nspec: {{from: job, {fields}}}")
+}

@@ -1,6 +1,6 @@
 //! Which steps run, given how the others ended.
 
-use super::{Diary, manifest, phases};
+use super::{Diary, manifest, phases, with_run};
 use crate::support::{Database, Kind, Workspace, wait_until};
 
 #[test]
@@ -107,6 +107,23 @@ fn a_wait_for_another_job_lasts_until_each_of_its_days_has_completed() {
     let waiting = workspace.spawn(&weekly("10m"), &[]);
     run_day("2026-01-31");
     waiting.wait().exits(0);
+}
+
+#[test]
+fn a_wait_for_another_job_is_not_ended_by_a_rerun_of_some_of_its_steps() {
+    let workspace = Workspace::new();
+    let run_other = |fields: &str, rule: &str| {
+        let steps = format!("[{{name: load, check: {{rule: '{rule}'}}}}, {{name: report, check: {{rule: 'true'}}}}]");
+        workspace.run(&with_run(&manifest(&format!("\n  manual: true\n  steps: {steps}")), fields))
+    };
+    let waiting = manifest("\n  steps: [{name: other, timeout: 300ms, wait: {job: {name: job}}}]");
+    let waiting = waiting.replacen("{name: job}", "{name: waiting}", 1);
+    run_other("", "false").exits(1);
+    run_other("runId: report, onlySteps: [report]", "false").exits(0);
+    workspace.run(&waiting).exits(1).says("timeout of 300ms");
+    run_other("runId: whole", "true").exits(0);
+    run_other("runId: again, onlySteps: [report]", "true").exits(0);
+    workspace.run(&waiting.replace("300ms", "1m")).exits(0);
 }
 
 #[test]
