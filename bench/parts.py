@@ -30,7 +30,7 @@ PROCESSORS: dict[str, Json] = {
             "command": [
                 sys.executable,
                 "-c",
-                "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)), flush=True)",
+                "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)))",
             ]
         }
     },

@@ -11,11 +11,13 @@ crate::on_every_database!(
     with_no_skip_the_step_names_the_bad_row_and_keeps_what_was_committed,
     bad_records_of_each_phase_become_dead_letters_and_the_rest_are_written,
     past_the_skip_limit_the_step_fails_and_a_higher_limit_goes_on,
+    bad_rows_of_many_kinds_in_one_upsert_are_each_found_in_order,
     redacted_values_reach_no_dead_letter_message_or_repository,
 );
 crate::on_databases!(
     [postgres: Postgres],
     a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk,
+    only_the_table_itself_refuses_a_row,
     the_skip_limit_is_shared_by_the_partitions,
 );
 crate::on_databases!([postgres: Postgres, sqlite: Sqlite], a_row_that_breaks_a_deferred_constraint_is_skipped);
@@ -51,6 +53,38 @@ fn bad_records_of_each_phase_become_dead_letters_and_the_rest_are_written(databa
     assert_eq!(["id=3", "id=4", "id=20"].map(kind), ["process validation", "process expression", "write constraint"]);
     assert_eq!(letter("id=3")["message"], "no plain threes on 2026-01-31");
     assert_eq!(letter("id=20")["item"], json!({"id": 20, "amount": -1, "note": "plain"}));
+}
+
+fn bad_rows_of_many_kinds_in_one_upsert_are_each_found_in_order(database: &Database) {
+    let workspace = copy::create(database, 60);
+    database.execute(
+        "CREATE TABLE keyed (id int PRIMARY KEY, amount decimal(8, 0) CHECK (amount >= 0), note varchar(9) NOT NULL UNIQUE);
+         INSERT INTO keyed VALUES (30, 0, 'old'), (99, 0, '12');
+         UPDATE source SET amount = -1 WHERE id IN (5, 50); UPDATE source SET note = NULL WHERE id = 20",
+    );
+    let select = "select: 'id, CASE id WHEN 40 THEN 0.5 ELSE amount END AS amount, left(note, 0) || id AS note'";
+    let job = Job::new().processors(&[select]).writers(&["table: {connection: db, name: keyed, upsertKey: [id]}"]);
+    let run = |limit| workspace.run(&job.clone().with(&format!("skip: {{limit: {limit}}}")).manifest());
+    run(1).exits(1).says("id=12: ");
+    run(2).exits(1).says("id=20: ");
+    assert_eq!(run(5).exits(0).counts("copy"), [60, 55, 0, 5]);
+    assert_eq!(copy::dead_ids(&workspace), [5, 12, 20, 40, 50]);
+    assert_eq!(database.count("keyed WHERE amount = id * 10"), 55);
+}
+
+/// Outside the table, `note` is not padded, so that check seems to fail for every row. The other cannot be computed.
+fn only_the_table_itself_refuses_a_row(database: &Database) {
+    let workspace = copy::create(database, 30);
+    database.execute(
+        "CREATE TABLE padded (id int CHECK (id <> 7), amount int, note char(9) CHECK (octet_length(note) = 9));
+         CREATE TABLE divided (id int CHECK (id <> 7 AND 1 / (id - 9) < 2), amount smallint, note text);
+         UPDATE source SET amount = 99999 WHERE id = 11",
+    );
+    for (table, skipped) in [("padded", 1), ("divided", 3)] {
+        let job = Job::new().named(table).writers(&[&format!("table: {{connection: db, name: {table}}}")]);
+        let counts = workspace.run(&job.with("skip: {limit: 30}").manifest()).exits(0).counts("copy");
+        assert_eq!((counts, database.count(table)), ([30, 30 - skipped, 0, skipped], 30 - skipped));
+    }
 }
 
 #[test]

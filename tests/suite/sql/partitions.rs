@@ -2,16 +2,22 @@
 
 use super::reading;
 use crate::support::copy::{self, Job, assert_written_once};
-use crate::support::{Database, Outcome};
+use crate::support::{Database, Outcome, settlement};
 
 crate::on_every_database!(
     ranges_hold_near_equal_numbers_of_rows_however_the_values_are_spread,
+    a_dense_key_is_cut_into_equal_widths,
     ranges_and_hashes_of_any_type_have_a_home_for_every_row,
     an_empty_source_gives_no_partitions_and_a_completed_step,
     a_query_gives_a_partition_for_each_row,
     a_range_with_no_reader_gives_its_bounds_as_variables,
 );
-crate::on_databases!([postgres: Postgres], a_large_source_is_split_by_a_sample);
+crate::on_databases!(
+    [postgres: Postgres],
+    a_large_source_is_split_by_a_sample,
+    a_key_that_is_denser_at_one_end_is_sampled,
+    a_key_whose_ends_are_slow_to_find_is_cut_in_the_same_places,
+);
 
 /// Runs the job with this partitioner, noting each row's partition.
 fn run_split(database: &Database, job: Job, partitioner: &str) -> Outcome {
@@ -39,6 +45,42 @@ fn a_large_source_is_split_by_a_sample(database: &Database) {
     run_split(database, job, "range: {column: id, gridSize: 3}");
     assert_written_once(database, 60_000);
     assert!(sizes(database).iter().all(|size| (17_000..23_000).contains(size)), "{:?}", sizes(database));
+}
+
+/// The `to` of each partition but the last. Few rows are written, which keeps a large source quick.
+fn cuts(database: &Database, query: &str) -> Vec<i64> {
+    copy::reset(database);
+    let job =
+        reading(query, "id").partitions(3).processors(&["filter: id % 1000 = 0", "select: ':partition.to AS id'"]);
+    copy::workspace(database).run(&job.manifest()).exits(0);
+    let cuts = database.lines("SELECT DISTINCT id FROM target WHERE id IS NOT NULL ORDER BY id");
+    cuts.iter().map(|cut| cut.parse().unwrap()).collect()
+}
+
+/// Every third number from -100,000 on.
+fn create_dense(database: &Database) {
+    copy::create(database, 0);
+    let ids = settlement::numbers(database.kind, 90_000);
+    database.execute(&format!("INSERT INTO source (id) SELECT 3 * n - 100003 FROM {ids}"));
+}
+
+const DENSE_CUTS: [i64; 2] = [-10_001, 79_998];
+
+fn a_dense_key_is_cut_into_equal_widths(database: &Database) {
+    create_dense(database);
+    assert_eq!(cuts(database, "SELECT id FROM source"), DENSE_CUTS);
+}
+
+fn a_key_whose_ends_are_slow_to_find_is_cut_in_the_same_places(database: &Database) {
+    create_dense(database);
+    assert_eq!(cuts(database, "SELECT id FROM source WHERE (SELECT pg_sleep(0.11)::text) = ''"), DENSE_CUTS);
+}
+
+fn a_key_that_is_denser_at_one_end_is_sampled(database: &Database) {
+    create_dense(database);
+    database.execute("INSERT INTO source (id) SELECT generate_series(-100000, -55001) ON CONFLICT DO NOTHING");
+    let first = database.count(&format!("source WHERE id < {}", cuts(database, "SELECT id FROM source")[0]));
+    assert!((36_000..44_000).contains(&first), "{first} of 120,000 rows");
 }
 
 /// S10: NULL bounds must not read nothing, or everything.

@@ -11,11 +11,14 @@ crate::on_every_database!(
     an_upsert_key_must_be_a_unique_key,
     a_chunk_is_upserted_in_the_order_of_its_key,
     a_statement_runs_once_for_each_record_in_order,
+    records_that_share_an_insert_get_what_each_would_alone,
     odd_names_are_quoted_and_odd_values_bound,
 );
 crate::on_databases!(
     [postgres: Postgres],
     triggers_and_views_see_what_an_insert_would_show_them,
+    an_insert_is_shared_only_if_nothing_can_tell,
+    the_last_of_a_key_wins_in_a_chunk_of_several_statements,
     strings_reach_uuid_and_enum_columns_through_statements_and_lookups,
 );
 
@@ -105,6 +108,52 @@ fn a_statement_runs_once_for_each_record_in_order(database: &Database) {
         |rest| (1..=300).filter(|id| id % 2 == rest && *id != 7).fold(0, |trail, id| (trail * 3 + id) % 1_000_003);
     let totals = database.lines("SELECT trail, day FROM totals WHERE fee = 37.5 - rest * 0.25 ORDER BY rest");
     assert_eq!(totals, [0, 1].map(|rest| format!("{}|2026-01-31", trail(rest))));
+}
+
+fn records_that_share_an_insert_get_what_each_would_alone(database: &Database) {
+    let workspace = copy::create(database, 600);
+    database.execute(
+        "CREATE TABLE sums (code int PRIMARY KEY, total bigint CHECK (total >= 0), note text, day date);
+         UPDATE source SET note = NULL WHERE id = 599; UPDATE source SET amount = -99999 WHERE id = 300",
+    );
+    let upsert = match is_mysql(database) {
+        true => "ON DUPLICATE KEY UPDATE total = total + VALUES(total), note = VALUES(note)",
+        false => "ON CONFLICT (code) DO UPDATE SET total = sums.total + excluded.total, note = excluded.note",
+    };
+    // Only the last chunk has a key twice.
+    let row = "CASE WHEN :id > 500 THEN 0 ELSE :id END, :amount * 2, coalesce(:note, 'it''s none'), :day -- last\n";
+    let job = Job::new().writers(&[&statement(&format!("INSERT INTO sums VALUES ({row}) {upsert}"))]);
+    let job = job.processors(&["filter: id < 600"]).with("size: 400").with("skip: {limit: 1}");
+    assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [600, 598, 1, 1]);
+    assert_eq!(copy::dead_ids(&workspace), [300]);
+    assert_eq!(database.count("sums WHERE total = code * 20 AND note = 'plain' AND day = '2026-01-31'"), 499);
+    let total: i64 = (501..600).map(|id| id * 20).sum();
+    assert_eq!(database.text("SELECT total, note FROM sums WHERE code = 0"), format!("{total}|it's none"));
+}
+
+fn an_insert_is_shared_only_if_nothing_can_tell(database: &Database) {
+    let workspace = copy::create(database, 5);
+    let statements_taken = |name: &str, amount: &str| {
+        database.execute("DELETE FROM target");
+        let insert = statement(&format!("INSERT INTO public.target (id, amount) VALUES (:id, {amount})"));
+        workspace.run(&Job::new().named(name).writers(&[&insert]).manifest()).exits(0);
+        database.number("SELECT count(DISTINCT cmin::text) FROM target")
+    };
+    assert_eq!(statements_taken("plain", ":amount"), 1);
+    assert_eq!(statements_taken("counting", "(SELECT count(*) FROM target)"), 5);
+    database.execute(
+        "CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+         CREATE TRIGGER watched AFTER INSERT ON target FOR EACH ROW EXECUTE FUNCTION watch()",
+    );
+    assert_eq!(statements_taken("watched", ":amount"), 5);
+}
+
+fn the_last_of_a_key_wins_in_a_chunk_of_several_statements(database: &Database) {
+    let workspace = copy::create(database, 20_000);
+    database.execute("CREATE EXTENSION citext; CREATE TABLE keyed (code citext PRIMARY KEY, id int)");
+    let job = reading("SELECT id, CASE id % 2 WHEN 0 THEN 'é' ELSE 'É' END || id / 3 AS code FROM source", "id");
+    workspace.run(&upserting(job.with("size: 20000"), "code")).exits(0);
+    assert_eq!(database.text("SELECT count(*), min(id % 3) FROM keyed"), "6667|2");
 }
 
 fn odd_names_are_quoted_and_odd_values_bound(database: &Database) {
