@@ -162,7 +162,7 @@ impl Connection {
         }
     }
 
-    /// Sends rows to a PostgreSQL `COPY ... FROM STDIN (FORMAT binary)`.
+    /// Sends rows to a PostgreSQL `COPY ... FROM STDIN (FORMAT binary)`. After an error the caller must roll back.
     pub async fn copy_in(&mut self, statement: &str, types: &[PgType], rows: &[&[Value]]) -> Result<(), DbError> {
         match &mut self.driver {
             Driver::Postgres(session) => self.watchdog.watch(session.copy_in(statement, types, rows)).await,

@@ -17,6 +17,8 @@ crate::on_every_database!(
 crate::on_databases!(
     [postgres: Postgres],
     a_crash_while_bad_rows_are_being_isolated_loses_none_of_the_chunk,
+    a_check_may_ask_for_what_an_earlier_writer_wrote,
+    a_row_that_cannot_be_sent_may_follow_one_that_was_refused,
     only_the_table_itself_refuses_a_row,
     the_skip_limit_is_shared_by_the_partitions,
 );
@@ -70,6 +72,28 @@ fn bad_rows_of_many_kinds_in_one_upsert_are_each_found_in_order(database: &Datab
     assert_eq!(run(5).exits(0).counts("copy"), [60, 55, 0, 5]);
     assert_eq!(copy::dead_ids(&workspace), [5, 12, 20, 40, 50]);
     assert_eq!(database.count("keyed WHERE amount = id * 10"), 55);
+}
+
+fn a_check_may_ask_for_what_an_earlier_writer_wrote(database: &Database) {
+    let workspace = copy::create(database, 20);
+    database.execute(
+        "CREATE FUNCTION is_known(bigint) RETURNS bool LANGUAGE sql AS 'SELECT $1 IN (SELECT id FROM target)';
+         CREATE TABLE children (id bigint CHECK (is_known(id) AND id <> 7), amount bigint, note text)",
+    );
+    let job = Job::new().writers(&["table: {connection: db, name: target}", "table: {connection: db, name: children}"]);
+    assert_eq!(workspace.run(&job.with("skip: {limit: 20}").manifest()).exits(0).counts("copy"), [20, 19, 0, 1]);
+}
+
+/// The rows are long enough for the server to have the first bad one before the second is encoded.
+fn a_row_that_cannot_be_sent_may_follow_one_that_was_refused(database: &Database) {
+    let workspace = copy::create(database, 300);
+    database.execute(
+        "ALTER TABLE target ALTER amount TYPE int;
+         UPDATE source SET note = repeat('x', 1000), amount = CASE id WHEN 5 THEN -1 WHEN 250 THEN 3e9 ELSE 0 END",
+    );
+    let job = Job::new().with("size: 300").with("skip: {limit: 2}");
+    assert_eq!(workspace.run(&job.manifest()).exits(0).counts("copy"), [300, 298, 0, 2]);
+    copy::assert_written_once(database, 298);
 }
 
 /// Outside the table, `note` is not padded, so that check seems to fail for every row. The other cannot be computed.

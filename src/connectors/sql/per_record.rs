@@ -113,7 +113,7 @@ impl PerRecord {
         self.pieces.iter().map(|(text, input)| text.clone() + &input.map(&reference).unwrap_or_default()).collect()
     }
 
-    fn append(&self, query: &mut Query, bind: impl Fn(&mut Query, &Input)) {
+    pub fn append(&self, query: &mut Query, bind: impl Fn(&mut Query, &Input)) {
         for (text, input) in &self.pieces {
             query.push(text);
             if let Some(input) = input {

@@ -35,13 +35,16 @@ impl PlainInsert {
             let is_call = words[at].0.name().is_some() && is(at + 1, "(");
             let is_known = MAY_PRECEDE_A_PARENTHESIS.split(' ').any(|name| is(at, name)) && !is(at.max(1) - 1, ".");
             let is_stray_variable = words[at].0.variable().is_some() && !(values..close).contains(&at);
-            (!is_call || is_known || at < values) && !is_stray_variable && !RULES_IT_OUT.iter().any(|it| is(at, it))
+            (!is_call || is_known || at < values)
+                && !tells_the_time(&words[at].0)
+                && !is_stray_variable
+                && !RULES_IT_OUT.iter().any(|it| is(at, it))
         };
         let is_one_row = is(0, "INSERT")
             && into < values
             && outermost(0, "UPDATE").is_none_or(|at| at > close)
             && is(values + 1, "(")
-            && !is(close + 1, ",");
+            && (close + 1 == words.len() || is(close + 1, "ON") || is(close + 1, "AS"));
         if !is_one_row || close == values + 2 || !(0..words.len()).all(is_harmless) {
             return None;
         }
@@ -55,6 +58,12 @@ impl PlainInsert {
             upserts: outermost(close, "UPDATE").is_some(),
         })
     }
+}
+
+/// PostgreSQL reads these literals when it prepares a statement, and a shared one is prepared once.
+fn tells_the_time(token: &Token) -> bool {
+    let is_relative = |word: &str| ["now", "today", "tomorrow", "yesterday"].contains(&word.to_lowercase().as_str());
+    token.kind == TokenKind::String && token.text.split(|letter: char| !letter.is_alphabetic()).any(is_relative)
 }
 
 #[cfg(test)]
@@ -87,6 +96,8 @@ mod tests {
             "INSERT INTO t VALUES (:a) ON CONFLICT (a) DO UPDATE SET b = rows_so_far()",
             "INSERT INTO t SET a = :a ON DUPLICATE KEY UPDATE a = VALUES(a)",
             "WITH gone AS (DELETE FROM t) INSERT INTO t VALUES (:a)",
+            "INSERT INTO t VALUES (:a) LIMIT 1",
+            "INSERT INTO t VALUES (:a, 'Now')",
             "UPDATE t SET a = :a",
         ] {
             assert!(find(text).is_none(), "{text}");

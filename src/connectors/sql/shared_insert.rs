@@ -1,18 +1,16 @@
 //! An `sql` writer's [`PlainInsert`], run once for many records.
 
+use compact_str::ToCompactString;
+
 use super::per_record::PerRecord;
 use super::plain_insert::PlainInsert;
 use super::statement::{self, Statement};
+use super::table::takes_rows_alone;
 use super::{many_rows, most_array_rows};
 use crate::connectors::Result;
 use crate::db::{Connection, Dialect, Query};
 use crate::expr::Variables;
-use crate::record::{Schema, Value};
-
-/// PostgreSQL runs triggers and checks foreign keys when a statement ends, and not after each row.
-const CANNOT_TELL: &str = "SELECT FROM pg_class c WHERE oid = to_regclass(?) AND relkind = 'r' AND NOT relhasrules \
-    AND NOT relrowsecurity AND NOT EXISTS (SELECT FROM pg_trigger \
-    WHERE tgrelid = c.oid AND (NOT tgisinternal OR tgconstrrelid = c.oid))";
+use crate::record::{MICROS_PER_SECOND, Schema, Time, Timestamp, Value};
 
 pub struct SharedInsert {
     insert: PlainInsert,
@@ -38,7 +36,7 @@ impl SharedInsert {
         let select_list = match dialect {
             // It has no round trips to save.
             Dialect::Sqlite => return Ok(None),
-            Dialect::Postgres if connection.execute(CANNOT_TELL, &[insert.table.as_str().into()]).await? == 0 => {
+            Dialect::Postgres if !takes_rows_alone(connection, &insert.table).await? => {
                 return Ok(None);
             }
             Dialect::Postgres => Some(row.text_over_arrays(&whole.input_types(connection).await?)),
@@ -50,8 +48,10 @@ impl SharedInsert {
     /// Whether the records are written. If not, nothing has changed: PostgreSQL would not update a key twice.
     pub async fn try_write(&self, connection: &mut Connection, records: &[&[Value]]) -> Result<bool> {
         let Some(list) = &self.select_list else {
-            let width = self.row.holes().count();
-            return many_rows::insert(connection, records, width, |batch| self.values(batch)).await.map(|()| true);
+            let (width, dialect) = (self.row.holes().count(), connection.dialect());
+            return many_rows::insert(connection, records, width, |batch| self.values(batch, dialect))
+                .await
+                .map(|()| true);
         };
         if self.insert.upserts {
             connection.script("SAVEPOINT tranche_shared").await?;
@@ -71,10 +71,12 @@ impl SharedInsert {
         Ok(true)
     }
 
-    fn values(&self, records: &[&[Value]]) -> Query {
+    fn values(&self, records: &[&[Value]], dialect: Dialect) -> Query {
         let mut query = Query::new(&self.insert.head);
         for (place, record) in records.iter().enumerate() {
-            self.row.append_for(query.push(if place == 0 { "VALUES (" } else { ", (" }), record);
+            self.row.append(query.push(if place == 0 { "VALUES (" } else { ", (" }), |query, input| {
+                query.bind(as_in_a_variable(input.value(record), dialect));
+            });
             query.push("\n)");
         }
         query.push(&self.insert.tail);
@@ -87,4 +89,19 @@ impl SharedInsert {
         query.push(" ").push(&self.insert.tail);
         query
     }
+}
+
+/// A statement that is not shared gets its values through session variables, which hold times as text. Bound as a time,
+/// one would also lose its fraction on the way into a text column of MySQL.
+fn as_in_a_variable(value: &Value, dialect: Dialect) -> Value {
+    let fraction = |micros: i64| micros.rem_euclid(MICROS_PER_SECOND);
+    let (whole, micros) = match *value {
+        Value::Date(_) => return value.to_compact_string().into(),
+        Value::Time(Time(time)) => (Value::Time(Time(time - fraction(time))), fraction(time)),
+        Value::Timestamp(Timestamp(time)) | Value::TimestampTz(Timestamp(time)) => {
+            (Value::Timestamp(Timestamp(time - fraction(time))), fraction(time))
+        }
+        _ => return value.clone(),
+    };
+    if micros == 0 && dialect == Dialect::MariaDb { whole.to_string() } else { format!("{whole}.{micros:06}") }.into()
 }

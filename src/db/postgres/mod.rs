@@ -85,10 +85,14 @@ impl Session {
     ) -> Result<(), DbError> {
         let mut copy = self.raw.copy_in_raw(statement).await?;
         let mut data = wire::COPY_HEADER.to_vec();
+        let mut outcome = Ok(());
         for (index, row) in rows.iter().enumerate() {
+            let start = data.len();
             if let Err(error) = wire::put_copy_row(&mut data, types, row) {
-                copy.abort("a value cannot be sent").await?;
-                return Err(error.at_row(index));
+                // The driver's `abort` loses its place in the answers if the server has refused an earlier row.
+                data.truncate(start);
+                outcome = Err(error.at_row(index));
+                break;
             }
             if data.len() >= COPY_PIECE_BYTES {
                 copy.send(&data[..]).await?;
@@ -98,7 +102,7 @@ impl Session {
         data.extend(wire::COPY_TRAILER);
         copy.send(data).await?;
         copy.finish().await?;
-        Ok(())
+        outcome
     }
 
     pub(super) async fn argument_types(&mut self, query: &Query) -> Result<Vec<String>, DbError> {

@@ -17,10 +17,13 @@ crate::on_every_database!(
 crate::on_databases!(
     [postgres: Postgres],
     triggers_and_views_see_what_an_insert_would_show_them,
+    a_row_may_refer_to_a_later_one_of_its_chunk,
     an_insert_is_shared_only_if_nothing_can_tell,
     the_last_of_a_key_wins_in_a_chunk_of_several_statements,
     strings_reach_uuid_and_enum_columns_through_statements_and_lookups,
 );
+
+crate::on_databases!([mysql: MySql, mariadb: MariaDb], a_shared_insert_is_given_the_same_times_as_any_other);
 
 fn upserting(job: Job, key: &str) -> String {
     job.writers(&[&format!("table: {{connection: db, name: keyed, upsertKey: [{key}]}}")]).manifest()
@@ -142,10 +145,35 @@ fn an_insert_is_shared_only_if_nothing_can_tell(database: &Database) {
     assert_eq!(statements_taken("plain", ":amount"), 1);
     assert_eq!(statements_taken("counting", "(SELECT count(*) FROM target)"), 5);
     database.execute(
-        "CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+        "CREATE FUNCTION so_far() RETURNS bigint STABLE LANGUAGE sql AS 'SELECT count(*) FROM target';
+         ALTER TABLE target ADD place bigint DEFAULT so_far()",
+    );
+    assert_eq!(statements_taken("numbered", ":amount"), 5);
+    database.execute(
+        "ALTER TABLE target DROP place; CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
          CREATE TRIGGER watched AFTER INSERT ON target FOR EACH ROW EXECUTE FUNCTION watch()",
     );
     assert_eq!(statements_taken("watched", ":amount"), 5);
+}
+
+fn a_shared_insert_is_given_the_same_times_as_any_other(database: &Database) {
+    let workspace = copy::create(database, 2);
+    database.execute("CREATE TABLE texts (clock text, moment text, day text)");
+    let select = "select: \"time '03:04:05' + id * interval '0.5 s' AS clock, :day + clock AS moment\"";
+    let writers =
+        ["VALUES (:clock, :moment, coalesce(:day, :moment))", "SELECT :clock, :moment, coalesce(:day, :moment)"]
+            .map(|row| statement(&format!("INSERT INTO texts {row}")));
+    workspace.run(&Job::new().processors(&[select]).writers(&[&writers[0], &writers[1]]).manifest()).exits(0);
+    assert_eq!(database.lines("SELECT count(*) FROM texts GROUP BY clock, moment, day"), ["2", "2"]);
+    assert_eq!(database.count("texts WHERE moment = '2026-01-31 03:04:05.500000'"), 2);
+}
+
+fn a_row_may_refer_to_a_later_one_of_its_chunk(database: &Database) {
+    let workspace = copy::create(database, 9000);
+    database
+        .execute("CREATE TABLE keyed (id int PRIMARY KEY, boss int REFERENCES keyed); INSERT INTO keyed VALUES (1)");
+    let job = reading("SELECT id, 9000 AS boss FROM source", "id").with("size: 9000");
+    assert_eq!(workspace.run(&upserting(job, "id")).exits(0).counts("copy"), [9000, 9000, 0, 0]);
 }
 
 fn the_last_of_a_key_wins_in_a_chunk_of_several_statements(database: &Database) {

@@ -31,6 +31,22 @@ const POSTGRES_COLUMNS: &str = "WITH RECURSIVE c AS ( \
       (SELECT oid::regcollation::text FROM pg_collation WHERE oid = attcollation AND NOT collisdeterministic) \
     FROM c WHERE (SELECT typtype FROM pg_type WHERE oid = type) <> 'd' ORDER BY attnum";
 
+/// The triggers of a foreign key to or from another table do no harm, and nor do functions written in C.
+const POSTGRES_TAKES_ROWS_ALONE: &str = "SELECT FROM pg_class c WHERE oid = to_regclass(?) \
+    AND relkind = 'r' AND NOT relhasrules AND NOT relrowsecurity \
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND (NOT tgisinternal OR tgconstrrelid IN (0, c.oid))) \
+    AND NOT EXISTS (SELECT FROM pg_depend JOIN pg_proc p ON p.oid = refobjid JOIN pg_language l ON l.oid = prolang \
+      WHERE refclassid = 'pg_proc'::regclass AND lanname NOT IN ('c', 'internal') AND (classid, objid) IN ( \
+        SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = c.oid \
+        UNION ALL SELECT tableoid, oid FROM pg_constraint WHERE conrelid = c.oid)) \
+    AND NOT EXISTS (SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND typtype = 'd')";
+
+/// Whether a PostgreSQL table does the same with rows however they are grouped into statements. One that has a
+/// trigger, a deferrable key, a foreign key to itself, or a user's function in a default, a check or a domain, may not.
+pub async fn takes_rows_alone(connection: &mut Connection, name_in_sql: &str) -> Result<bool> {
+    Ok(connection.execute(POSTGRES_TAKES_ROWS_ALONE, &[name_in_sql.into()]).await? == 1)
+}
+
 pub(super) const MYSQL_THIS_TABLE: &str = "table_schema = COALESCE(?, DATABASE()) AND table_name = ?";
 
 impl Table {

@@ -26,7 +26,7 @@ pub struct Checks {
 }
 
 impl Checks {
-    /// The table must have no trigger, which might mend a row from those before it.
+    /// Only for a table that [takes rows alone](super::takes_rows_alone), since suspects are tried out of turn.
     pub(super) async fn read(connection: &mut Connection, layout: &Layout) -> Result<Checks> {
         let (mut checks, mut columns) = (Checks::default(), BTreeMap::<_, Vec<_>>::new());
         for row in connection.fetch(CONSTRAINTS, &[&layout.table.address[..]; 2].concat()).await? {

@@ -12,7 +12,7 @@ mod values;
 
 use std::borrow::Cow;
 
-pub use catalog::Table;
+pub use catalog::{Table, takes_rows_alone};
 
 use self::column::TableColumn;
 use super::{comma_separated, find_column};

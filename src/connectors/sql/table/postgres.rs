@@ -1,9 +1,10 @@
-//! Writing a chunk to a PostgreSQL table: by binary COPY where that does the same, and else by one INSERT of arrays.
+//! Writing a chunk to a PostgreSQL table: by binary COPY where that does the same, and else by INSERTs of arrays.
 //!
 //! COPY cannot upsert, but it is much cheaper than ON CONFLICT, and a first load has no conflicts. So an upsert
 //! copies too, under a savepoint, until a key collides.
 
 use super::Layout;
+use super::catalog::takes_rows_alone;
 use super::checks::Checks;
 use crate::connectors::Result;
 use crate::connectors::sql::most_array_rows;
@@ -27,6 +28,8 @@ pub struct BulkInsert {
     /// The statement, and the type of each column.
     copy: Option<(String, Vec<PgType>)>,
     pub(super) checks: Option<Checks>,
+    /// In one INSERT.
+    most_rows: usize,
 }
 
 impl BulkInsert {
@@ -41,13 +44,15 @@ impl BulkInsert {
             })?;
         }
         let allows = connection.fetch(ALLOWS_COPY, &layout.table.address).await?;
-        let [is_table, is_plain] = [0, 1].map(|at| allows.first().is_some_and(|row| row[at] == true.into()));
-        let allowed = is_table && (!upserts || is_plain);
-        let checks = if is_table && is_plain { Some(Checks::read(connection, layout).await?) } else { None };
+        let allowed = allows.first().is_some_and(|row| row[0] == true.into() && (!upserts || row[1] == true.into()));
+        let (checks, most_rows) = match takes_rows_alone(connection, &layout.table.quoted).await? {
+            true => (Some(Checks::read(connection, layout).await?), most_array_rows(layout.columns.len())),
+            false => (None, usize::MAX),
+        };
         let types: Option<Vec<_>> = layout.columns.iter().map(|column| column.postgres.wire).collect();
         let statement =
             format!("COPY {} ({}) FROM STDIN (FORMAT binary)", layout.table.quoted, layout.list(layout.all()));
-        Ok(BulkInsert { copy: types.filter(|_| allowed).map(|types| (statement, types)), checks })
+        Ok(BulkInsert { copy: types.filter(|_| allowed).map(|types| (statement, types)), checks, most_rows })
     }
 
     pub(super) async fn write(
@@ -58,7 +63,7 @@ impl BulkInsert {
         isolating: bool,
     ) -> Result<()> {
         if !self.try_copy(connection, !layout.key.is_empty(), rows, isolating).await? {
-            for rows in rows.chunks(most_array_rows(layout.columns.len())) {
+            for rows in rows.chunks(self.most_rows) {
                 connection.run(&insert(layout, rows)).await?;
             }
         }
