@@ -10,6 +10,8 @@ mod invocation;
 mod logging;
 mod logs;
 mod manifests;
+#[cfg(target_env = "gnu")]
+mod memory;
 mod outbox;
 mod output;
 mod progress;
@@ -120,7 +122,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Some(command) = invocation::parse() else { return ExitCode::SUCCESS };
-    logging::start(matches!(command, Command::Operator(_) | Command::Worker));
+    let is_pod = matches!(command, Command::Operator(_) | Command::Worker);
+    #[cfg(target_env = "gnu")]
+    memory::tune(is_pod);
+    logging::start(is_pod);
     // It fails only if there is a provider already.
     #[expect(deprecated, reason = "the database and Kubernetes clients use ring too, and one TLS stack is enough")]
     let _ = rustls::crypto::ring::default_provider().install_default();

@@ -73,7 +73,10 @@ impl Date {
     /// Writes the date, then whatever `rest` adds, then the era if it is not ours.
     pub(super) fn write_text(self, out: &mut Vec<u8>, rest: impl FnOnce(&mut Vec<u8>)) {
         let (year, month, day) = self.ymd();
-        write_padded(out, if year > 0 { year } else { 1 - year }.unsigned_abs().into(), 4);
+        match if year > 0 { year } else { 1 - year }.unsigned_abs() {
+            year @ ..10_000 => out.extend([1000, 100, 10, 1].map(|unit| b'0' + (year / unit % 10) as u8)),
+            year => write_padded(out, year.into(), 4),
+        }
         out.extend_from_slice(&[b'-', b'0' + month / 10, b'0' + month % 10, b'-', b'0' + day / 10, b'0' + day % 10]);
         rest(out);
         if year <= 0 {

@@ -7,6 +7,7 @@
 mod ahead;
 mod batch;
 mod bisect;
+mod commits;
 mod discovery;
 mod redact;
 mod sink;

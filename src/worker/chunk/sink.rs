@@ -1,4 +1,4 @@
-//! Writing batches and committing them: each in a transaction of its own, or with `resume: false` all in one.
+//! Writing batches and committing them: each in a transaction of its own, unless [`Commits`] has them share one.
 //!
 //! A batch is first written whole. If a database refuses a row, the transaction is rolled back and the batch is written
 //! again *carefully*, under savepoints. Where a rollback would lose more than this batch, or bad rows are likely, it
@@ -6,7 +6,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use super::{Batch, batch::remove, skips::Skips, targets::Targets};
+use super::{Batch, batch::remove, commits::Commits, skips::Skips, targets::Targets};
 use crate::{
     api::{ChunkStep, ErrorClass},
     connectors::{self, Error, Result, RowError, State, Writer, custom},
@@ -26,6 +26,9 @@ pub struct Sink<'a> {
     writers: Vec<(usize, Box<dyn Writer>)>,
     /// What the open transaction holds from earlier batches.
     uncommitted: Option<Counts>,
+    /// After the latest page that had one. A page that is empty has not moved, and may have none.
+    position: Option<serde_json::Value>,
+    commits: Commits,
     last_had_bad_rows: bool,
 }
 
@@ -38,8 +41,9 @@ impl<'a> Sink<'a> {
             let opened = connectors::open_writer(&attempt.context, &writer.target, &schema, epoch, state).await?;
             writers.extend(opened.map(|writer| (index, writer)));
         }
+        let (position, commits) = (ledger.checkpoint.state.reader.clone(), Commits::new(step));
         let targets = Targets::open(attempt, step, ledger, &schema).await?;
-        Ok(Self { attempt, step, targets, writers, uncommitted: None, last_had_bad_rows: false })
+        Ok(Self { attempt, step, targets, writers, uncommitted: None, position, commits, last_had_bad_rows: false })
     }
 
     pub async fn take(&mut self, batch: &Batch) -> Result<(), Halt> {
@@ -103,14 +107,16 @@ impl<'a> Sink<'a> {
         attempt.in_time("writing", self.write(batch, skips, is_careful)).await?;
         skips.reserve(&attempt.reporter, earlier.skipped()).await?;
         let counts = earlier + skips.counts();
-        if !self.step.resume && !batch.page.last {
-            self.uncommitted = Some(counts);
+        let position = batch.page.position.clone().or_else(|| self.position.clone());
+        if !self.commits.is_due(batch.page.last) {
+            (self.uncommitted, self.position) = (Some(counts), position);
             return Ok(());
         }
         let writers = attempt.in_time("committing", self.flush(batch.page.last)).await?;
-        // A page that is empty has not moved, and may have no position.
-        let reader = batch.page.position.clone().or_else(|| self.targets.ledger.checkpoint.state.reader.clone());
-        Ok(self.targets.ledger.commit(counts, State { reader, writers, ..State::default() }, batch.page.last).await?)
+        let state = State { reader: position.clone(), writers, ..State::default() };
+        self.targets.ledger.commit(counts, state, batch.page.last).await?;
+        (self.uncommitted, self.position) = (None, position);
+        Ok(())
     }
 
     /// Writes in an order that keeps a refused record out of every table and file.
