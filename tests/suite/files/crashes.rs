@@ -3,7 +3,7 @@
 use std::{fs, time::Duration};
 
 use super::{EXTENSIONS, columns, convert, copy, files_in, job, load, sample};
-use crate::support::{Bucket, Database, Workspace, setting, wait_until};
+use crate::support::{Bucket, Database, Workspace, copy::dead_letters, setting, wait_until};
 
 const ROWS: usize = 600;
 
@@ -67,6 +67,27 @@ fn every_format_survives_kills_on_disk() {
 fn every_format_survives_kills_in_s3() {
     let Some(bucket) = Bucket::fresh() else { return };
     every_format_survives_kills(Some(&bucket));
+}
+
+/// With no `size`, the failure comes while earlier chunks, one with a skipped record, may be waiting for their commit.
+#[test]
+fn chunks_that_share_a_commit_are_written_and_skipped_once() {
+    let workspace = Workspace::new();
+    workspace.write("in.csv", sample(12_000));
+    let bad = [50, 450, 3000, 11_000];
+    let job = |limit: usize| {
+        let rule = format!("id NOT IN ({})", bad.map(|id| id.to_string()).join(", "));
+        let chunk = format!("processors: [validate: {{rule: '{rule}'}}], skip: {{limit: {limit}}}");
+        convert(&columns("in.csv"), "path: out.csv", &chunk)
+    };
+    for limit in 1..bad.len() {
+        workspace.run(&job(limit)).exits(1).says("skip limit");
+    }
+    assert_eq!(workspace.run(&job(bad.len())).exits(0).counts("copy"), [12_000, 11_996, 0, 4]);
+    assert_eq!(dead_letters(&workspace, "files").len(), 4);
+    let sample = sample(12_000);
+    let good = sample.split_inclusive('\n').enumerate().filter(|(id, _)| !bad.contains(id)).map(|(_, line)| line);
+    assert!(workspace.read("out.csv") == good.collect::<String>());
 }
 
 #[test]
