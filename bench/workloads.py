@@ -31,7 +31,7 @@ class Workload:
     reset: Callable[[], object]
     result: Callable[[], str]
     # The peer's best, as `compare.py --tune` found them.
-    peer_chunk: int = 1250
+    peer_chunk: int
     peer_threads: int = 2
 
 
@@ -73,7 +73,8 @@ def settlement(source: Database, target: Database, is_full: bool = False) -> Wor
     statement = f"INSERT INTO settlement SELECT {settled(RATE)} FROM ({COMPLETED}) o {ON_CONFLICT[target.kind]}"
     work = step(READ_COMPLETED, [SETTLE], UPSERT, BY_ORDER)
     limit = statement if source is target else None
-    return Workload(source, target, work, "settlement", limit, reset, lambda: checksum(target, "settlement"))
+    chunk = 5000 if target.kind == "mysql" else 1250
+    return Workload(source, target, work, "settlement", limit, reset, lambda: checksum(target, "settlement"), chunk)
 
 
 def as_in_the_example(data: Data) -> Workload:
@@ -142,7 +143,7 @@ def csv_to_table(data: Data) -> Workload:
     return table_copy(data.postgres, "orders", reader, partition, "csv-to-table", statement)
 
 
-def to_csv(data: Data, work: Json, job: str, statement: str | None) -> Workload:
+def to_csv(data: Data, work: Json, job: str, statement: str | None, peer_chunk: int) -> Workload:
     file = data.folder / "settlement.csv"
 
     def result() -> str:
@@ -150,19 +151,20 @@ def to_csv(data: Data, work: Json, job: str, statement: str | None) -> Workload:
             return hashlib.file_digest(content, "sha256").hexdigest()
 
     # Spring Batch writes a file that it can resume from one thread only.
-    return Workload(data.postgres, data.postgres, work, job, statement, lambda: file.unlink(True), result, 5000, 1)
+    return Workload(data.postgres, data.postgres, work, job, statement, lambda: file.unlink(True), result, peer_chunk, 1)
 
 
 def table_to_csv(data: Data) -> Workload:
     query = f"SELECT {settled(RATE)} FROM ({COMPLETED}) o ORDER BY order_id"
     work = step(READ_COMPLETED, [SETTLE], {"file": {"path": "settlement.csv"}})
-    return to_csv(data, work, "table-to-csv", f"\\copy ({query}) TO 'settlement.csv' (FORMAT csv, HEADER)")
+    statement = f"\\copy ({query}) TO 'settlement.csv' (FORMAT csv, HEADER)"
+    return to_csv(data, work, "table-to-csv", statement, 20_000)
 
 
 def csv_to_csv(data: Data) -> Workload:
     processors = [{"filter": "status = 'COMPLETED'"}, SETTLE]
     work = step(jobs.orders_file("orders.csv"), processors, {"file": {"path": "settlement.csv"}})
-    return to_csv(data, work, "csv-to-csv", None)
+    return to_csv(data, work, "csv-to-csv", None, 5000)
 
 
 WORKLOADS: dict[str, Callable[[Data], Workload]] = {
