@@ -29,6 +29,8 @@ PROCESSORS: dict[str, Json] = {
         "exec": {
             "command": [
                 sys.executable,
+                # PYTHONUNBUFFERED, if it is set, would make each line two writes.
+                "-E",
                 "-c",
                 "import json, sys\nfor line in sys.stdin: print(json.dumps(json.loads(line)))",
             ]
