@@ -150,8 +150,9 @@ def to_csv(data: Data, work: Json, job: str, statement: str | None, peer_chunk: 
         with file.open("rb") as content:
             return hashlib.file_digest(content, "sha256").hexdigest()
 
+    database = data.postgres
     # Spring Batch writes a file that it can resume from one thread only.
-    return Workload(data.postgres, data.postgres, work, job, statement, lambda: file.unlink(True), result, peer_chunk, 1)
+    return Workload(database, database, work, job, statement, lambda: file.unlink(True), result, peer_chunk, 1)
 
 
 def table_to_csv(data: Data) -> Workload:

@@ -25,11 +25,15 @@ const TAIL_BYTES: usize = 16 << 10;
 const FETCH_BYTES: i64 = 1 << 20;
 
 pub(super) async fn keep_logs(controller: &Controller) {
-    let mut handled = HashSet::new();
+    // A restart clears the blame, perhaps before the pod has been seen to end.
+    let (mut handled, mut blamed) = (HashSet::new(), HashSet::new());
     loop {
         tokio::time::sleep(POLL).await;
-        let failed: Vec<_> =
-            controller.pods.store.state().into_iter().filter(|pod| has_failed(controller, pod)).collect();
+        let mut failed = controller.pods.store.state();
+        blamed = (failed.iter().filter(|pod| blamed.contains(&pod.uid()) || is_blamed(controller, pod) == Some(true)))
+            .map(|pod| pod.uid())
+            .collect();
+        failed.retain(|pod| exit_code(pod).is_some_and(|code| code != 0 || blamed.contains(&pod.uid())));
         let present: HashSet<_> = failed.iter().map(|pod| pod.uid()).collect();
         handled.retain(|uid| present.contains(uid));
         for pod in failed {
@@ -49,13 +53,13 @@ pub(super) async fn keep_logs(controller: &Controller) {
 }
 
 /// A worker that has reported its failure exits with 0.
-fn has_failed(controller: &Controller, pod: &Pod) -> bool {
-    let Some(end) = worker_state(pod).and_then(|state| state.terminated.as_ref()) else { return false };
-    let is_blamed = || {
-        let owner = controller.cached(pod.metadata.namespace.as_ref()?, pod.annotations().get(ANNOTATION_OWNER)?)?;
-        Some(owner.0.as_ref().ok()?.status.as_ref()?.failures.iter().any(|failure| failure.pod == pod.metadata.name))
-    };
-    end.exit_code != 0 || is_blamed() == Some(true)
+fn is_blamed(controller: &Controller, pod: &Pod) -> Option<bool> {
+    let owner = controller.cached(pod.metadata.namespace.as_ref()?, pod.annotations().get(ANNOTATION_OWNER)?)?;
+    Some(owner.0.as_ref().ok()?.status.as_ref()?.failures.iter().any(|failure| failure.pod == pod.metadata.name))
+}
+
+fn exit_code(pod: &Pod) -> Option<i32> {
+    Some(worker_state(pod)?.terminated.as_ref()?.exit_code)
 }
 
 async fn keep(controller: &Controller, pod: &Pod) -> anyhow::Result<()> {

@@ -31,6 +31,8 @@ fn an_incident_goes_from_start_to_end_with_the_command_line_alone() {
     let one_partition = format!("logs copy --partition {}", failed["partition"]);
     assert!(!tenant.tranche(&one_partition).says("id=1877").stdout.contains("completed"));
 
+    // A log is copied only once its pod has ended, and the pods are deleted below.
+    wait_until("the pods to end", || tenant.core("pods").iter().all(|pod| pod["status"]["phase"] != "Running"));
     tenant.shop.execute("UPDATE source SET payload = 'mended' WHERE id = 1877");
     tenant.tranche("restart copy --wait").exits(0).says("Completed");
     copy.assert_exactly_once();
