@@ -21,7 +21,7 @@ install_it() {
 
 create() {
   local secure controller
-  secure=$(free_port) controller=$(free_port)
+  secure=$(claim_port) controller=$(claim_port)
   echo "$secure" >"$DIR/secure-port"
   cat "$TLS/server.key" "$TLS/server.crt" >"$DIR/server.pem"
   cat >"$DIR/server.properties" <<END

@@ -16,7 +16,7 @@ END
 # Its parts talk to each other over ports of their own.
 serve() {
   local part ports=()
-  for part in {master,volume,filer}.port{,.grpc} s3.port.grpc; do ports+=("-$part=$(free_port)"); done
+  for part in {master,volume,filer}.port{,.grpc} s3.port.grpc; do ports+=("-$part=$(claim_port)"); done
   cd "$DIR" && exec "$TOOLS/seaweedfs/bin/weed" server -dir . -ip "$HOST" -s3 -s3.port "$PORT" "${ports[@]}" \
     -s3.config identities.json -s3.port.iceberg 0 -s3.localSocket s3.sock -filer.localSocket filer.sock \
     -master.peers none -master.telemetry=false -master.volumeSizeLimitMB 256 -volume.max 30 -volume.minFreeSpace 0
