@@ -22,6 +22,7 @@ mod spares;
 mod statement;
 mod statement_writer;
 mod table;
+mod trial;
 
 pub use lookup::open_lookup;
 pub use partitioner::partition;
@@ -32,8 +33,8 @@ pub use table::table_schema;
 
 use super::{Context, Error, Result};
 use crate::api::Credential;
-use crate::db::{Address, Connection, DbError, ResultColumn};
-use crate::record::Schema;
+use crate::db::{Address, Connection, DbError, Query, ResultColumn};
+use crate::record::{Schema, Value};
 
 impl From<DbError> for Error {
     fn from(error: DbError) -> Error {
@@ -78,4 +79,9 @@ fn batches<T>(mut rows: &[T], most: usize) -> impl Iterator<Item = &[T]> {
 /// How many rows to bind as arrays in one statement. Their values are copied three times on the way out.
 fn most_array_rows(width: usize) -> usize {
     16_384_usize.div_ceil(width.max(1))
+}
+
+/// Appends the column `tranche_place`, which numbers the rows beside it from zero.
+fn append_places(query: &mut Query, rows: usize) -> &mut Query {
+    query.push("generate_series(0, CAST(").bind(Value::Long(rows as i64 - 1)).push(" AS int)) AS tranche_place")
 }

@@ -2,6 +2,7 @@
 //!
 //! It is pieces of text with an input after each but the last. An input is a column or a variable of the step.
 
+use super::append_places;
 use super::statement::{self, Statement, unknown_variable};
 use crate::connectors::{Error, Result};
 use crate::db::{Connection, Dialect, PgType, Query};
@@ -57,7 +58,10 @@ pub struct PerRecord {
 impl PerRecord {
     pub fn new(text: &str, dialect: Dialect, record: &Schema, variables: &Variables) -> Result<PerRecord> {
         let sql = statement::parse(text)?;
-        let statement = Statement::new(&sql, dialect)?;
+        PerRecord::of(&Statement::new(&sql, dialect)?, record, variables)
+    }
+
+    pub fn of(statement: &Statement, record: &Schema, variables: &Variables) -> Result<PerRecord> {
         if statement.commits_by_itself() {
             return Err(Error::fatal("the statement would commit in the middle of a chunk"));
         }
@@ -160,7 +164,6 @@ impl PerRecord {
             input.bind_array(query.push("unnest("), records);
             query.push(format!(") AS tranche_{number}, "));
         }
-        query.push("generate_series(0, CAST(").bind(Value::Long(records.len() as i64 - 1));
-        query.push(" AS int)) AS tranche_place) tranche_record");
+        append_places(query, records.len()).push(") tranche_record");
     }
 }

@@ -4,11 +4,12 @@ use compact_str::ToCompactString;
 
 use super::per_record::PerRecord;
 use super::plain_insert::PlainInsert;
-use super::statement::{self, Statement};
+use super::statement::Statement;
 use super::table::takes_rows_alone;
+use super::trial::Trial;
 use super::{many_rows, most_array_rows};
 use crate::connectors::Result;
-use crate::db::{Connection, Dialect, Query};
+use crate::db::{Connection, DbError, Dialect, Query};
 use crate::expr::Variables;
 use crate::record::{MICROS_PER_SECOND, Schema, Time, Timestamp, Value};
 
@@ -20,18 +21,16 @@ pub struct SharedInsert {
 }
 
 impl SharedInsert {
-    /// None if `whole`, whose text is `text`, must run for each record.
+    /// None if the statement must run for each record. `types` are those of its inputs.
     pub async fn open(
         connection: &mut Connection,
-        text: &str,
-        whole: &PerRecord,
+        statement: &Statement<'_>,
+        types: &[String],
         record: &Schema,
         variables: &Variables,
     ) -> Result<Option<SharedInsert>> {
         let dialect = connection.dialect();
-        let Some(insert) = PlainInsert::find(&Statement::new(&statement::parse(text)?, dialect)?) else {
-            return Ok(None);
-        };
+        let Some(insert) = PlainInsert::find(statement) else { return Ok(None) };
         let row = PerRecord::new(&insert.row, dialect, record, variables)?;
         let select_list = match dialect {
             // It has no round trips to save.
@@ -39,7 +38,7 @@ impl SharedInsert {
             Dialect::Postgres if !takes_rows_alone(connection, &insert.table).await? => {
                 return Ok(None);
             }
-            Dialect::Postgres => Some(row.text_over_arrays(&whole.input_types(connection).await?)),
+            Dialect::Postgres => Some(row.text_over_arrays(types)),
             Dialect::MySql | Dialect::MariaDb => None,
         };
         Ok(Some(SharedInsert { insert, row, select_list }))
@@ -53,22 +52,15 @@ impl SharedInsert {
                 .await
                 .map(|()| true);
         };
-        if self.insert.upserts {
-            connection.script("SAVEPOINT tranche_shared").await?;
+        let trial = Trial::begin(connection, self.insert.upserts).await?;
+        let inserted = async {
+            for batch in records.chunks(most_array_rows(self.row.inputs.len())) {
+                connection.run(&self.select(list, batch)).await?;
+            }
+            Ok(())
         }
-        for batch in records.chunks(most_array_rows(self.row.inputs.len())) {
-            match connection.run(&self.select(list, batch)).await {
-                Err(error) if self.insert.upserts && error.is_repeated_key() => {
-                    connection.script("ROLLBACK TO tranche_shared; RELEASE tranche_shared").await?;
-                    return Ok(false);
-                }
-                inserted => inserted?,
-            };
-        }
-        if self.insert.upserts {
-            connection.script("RELEASE tranche_shared").await?;
-        }
-        Ok(true)
+        .await;
+        Ok(trial.end(connection, inserted, DbError::is_repeated_key).await?)
     }
 
     fn values(&self, records: &[&[Value]], dialect: Dialect) -> Query {

@@ -4,6 +4,7 @@
 use super::many_rows::rows_in_a_packet;
 use super::per_record::PerRecord;
 use super::shared_insert::SharedInsert;
+use super::statement::{self, Statement};
 use super::{batches, comma_separated};
 use crate::connectors::Result;
 use crate::db::{Connection, Dialect, Query};
@@ -38,13 +39,13 @@ impl StatementWriter {
         variables: &Variables,
         number: usize,
     ) -> Result<StatementWriter> {
-        let statement = PerRecord::new(text, connection.dialect(), record, variables)?;
+        let sql = statement::parse(text)?;
+        let words = Statement::new(&sql, connection.dialect())?;
+        let statement = PerRecord::of(&words, record, variables)?;
         let gives_rows = !connection.describe(&statement.example()).await?.is_empty();
+        let types = statement.input_types(connection).await?;
         let method = match connection.dialect() {
-            Dialect::Postgres => {
-                let text = statement.text_over_arrays(&statement.input_types(connection).await?);
-                Method::Loop(loop_block(&statement, text, gives_rows))
-            }
+            Dialect::Postgres => Method::Loop(loop_block(&statement, statement.text_over_arrays(&types), gives_rows)),
             Dialect::MySql | Dialect::MariaDb => {
                 let name = format!("tranche_writer{number}");
                 connection.execute("SET @tranche_text = ?", &[statement.text(|_| "?".to_owned()).into()]).await?;
@@ -53,7 +54,7 @@ impl StatementWriter {
             }
             Dialect::Sqlite => Method::Repeat,
         };
-        let shared = SharedInsert::open(connection, text, &statement, record, variables).await?;
+        let shared = SharedInsert::open(connection, &words, &types, record, variables).await?;
         Ok(StatementWriter { statement, shared, method })
     }
 

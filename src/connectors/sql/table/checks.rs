@@ -8,7 +8,7 @@ use super::Layout;
 use super::catalog::text;
 use super::postgres::select_arrays;
 use crate::connectors::Result;
-use crate::connectors::sql::most_array_rows;
+use crate::connectors::sql::{append_places, most_array_rows};
 use crate::db::{Connection, DbError, Query};
 use crate::record::Value;
 
@@ -89,8 +89,8 @@ impl Checks {
         let most = most_array_rows(self.checked.len());
         for (number, batch) in rows.chunks(most).enumerate().filter(|_| !self.checked.is_empty()) {
             let mut query = Query::new("SELECT tranche_place FROM (");
-            select_arrays(&mut query, layout, self.checked.iter().copied(), batch).push(", generate_series(0, CAST(");
-            query.bind(Value::Long(batch.len() as i64 - 1)).push(" AS int)) AS tranche_place) tranche_rows ");
+            select_arrays(&mut query, layout, self.checked.iter().copied(), batch).push(", ");
+            append_places(&mut query, batch.len()).push(") tranche_rows ");
             let failing =
                 connection.fetch_query(query.push(format!("WHERE NOT ({})", self.conditions.join(" AND ")))).await?;
             suspects.extend(failing.iter().filter_map(|row| Some(number * most + row[0].as_long()? as usize)));

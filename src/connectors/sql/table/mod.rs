@@ -144,9 +144,9 @@ impl TableWriter {
                 Err(error) => refused.push(error.of_row(origin)?),
             }
         }
-        if let Method::Postgres(postgres::BulkInsert { checks: Some(checks), .. }) = &self.method {
+        if let Method::Postgres(insert) = &self.method {
             let rows: Vec<_> = fitted.iter().map(AsRef::as_ref).collect();
-            for (place, error) in checks.refusals(connection, &self.layout, &rows).await? {
+            for (place, error) in insert.refusals(connection, &self.layout, &rows).await? {
                 refused.push(Error::from(error).of_row(origins[place])?);
             }
         }

@@ -3,11 +3,14 @@
 //! COPY cannot upsert, but it is much cheaper than ON CONFLICT, and a first load has no conflicts. So an upsert
 //! copies too, under a savepoint, until a key collides.
 
+use tokio::sync::OnceCell;
+
 use super::Layout;
 use super::catalog::takes_rows_alone;
 use super::checks::Checks;
 use crate::connectors::Result;
 use crate::connectors::sql::most_array_rows;
+use crate::connectors::sql::trial::Trial;
 use crate::db::{Connection, DbError, PgType, Query};
 use crate::record::Value;
 
@@ -27,9 +30,9 @@ const ROW_BY_ROW: &str = " WHERE random() >= 0";
 pub struct BulkInsert {
     /// The statement, and the type of each column.
     copy: Option<(String, Vec<PgType>)>,
-    pub(super) checks: Option<Checks>,
-    /// In one INSERT.
-    most_rows: usize,
+    /// These two are asked when they are first needed, which in most partitions is never.
+    takes_rows_alone: OnceCell<bool>,
+    checks: OnceCell<Checks>,
 }
 
 impl BulkInsert {
@@ -45,14 +48,11 @@ impl BulkInsert {
         }
         let allows = connection.fetch(ALLOWS_COPY, &layout.table.address).await?;
         let allowed = allows.first().is_some_and(|row| row[0] == true.into() && (!upserts || row[1] == true.into()));
-        let (checks, most_rows) = match takes_rows_alone(connection, &layout.table.quoted).await? {
-            true => (Some(Checks::read(connection, layout).await?), most_array_rows(layout.columns.len())),
-            false => (None, usize::MAX),
-        };
         let types: Option<Vec<_>> = layout.columns.iter().map(|column| column.postgres.wire).collect();
         let statement =
             format!("COPY {} ({}) FROM STDIN (FORMAT binary)", layout.table.quoted, layout.list(layout.all()));
-        Ok(BulkInsert { copy: types.filter(|_| allowed).map(|types| (statement, types)), checks, most_rows })
+        let copy = types.filter(|_| allowed).map(|types| (statement, types));
+        Ok(BulkInsert { copy, takes_rows_alone: OnceCell::new(), checks: OnceCell::new() })
     }
 
     pub(super) async fn write(
@@ -63,7 +63,9 @@ impl BulkInsert {
         isolating: bool,
     ) -> Result<()> {
         if !self.try_copy(connection, !layout.key.is_empty(), rows, isolating).await? {
-            for rows in rows.chunks(self.most_rows) {
+            let most = most_array_rows(layout.columns.len());
+            let is_cut = rows.len() > most && self.takes_rows_alone(connection, layout).await?;
+            for rows in rows.chunks(if is_cut { most } else { usize::MAX }) {
                 connection.run(&insert(layout, rows)).await?;
             }
         }
@@ -85,22 +87,30 @@ impl BulkInsert {
         let gathers = isolating || rows.len() >= LEAST_GATHERED_ROWS;
         let statement = format!("{statement}{}", if gathers { "" } else { ROW_BY_ROW });
         // A caller that is looking for bad rows has a savepoint of its own, and takes a collision for one of them.
-        let is_guarded = upserts && !isolating;
-        if is_guarded {
-            connection.script("SAVEPOINT tranche_copy").await?;
-        }
+        let trial = Trial::begin(connection, upserts && !isolating).await?;
         let copied = connection.copy_in(&statement, types, rows).await;
         if upserts && copied.as_ref().is_err_and(DbError::is_unique_violation) {
             self.copy = None;
         }
-        match copied {
-            Ok(()) if is_guarded => connection.script("RELEASE tranche_copy").await?,
-            Err(_) if is_guarded && self.copy.is_none() => {
-                connection.script("ROLLBACK TO tranche_copy; RELEASE tranche_copy").await?;
-            }
-            copied => copied?,
+        Ok(trial.end(connection, copied, DbError::is_unique_violation).await?)
+    }
+
+    /// The rows that the table's CHECK and NOT NULL constraints refuse. It may miss any.
+    pub(super) async fn refusals(
+        &self,
+        connection: &mut Connection,
+        layout: &Layout,
+        rows: &[&[Value]],
+    ) -> Result<Vec<(usize, DbError)>> {
+        if !self.takes_rows_alone(connection, layout).await? {
+            return Ok(Vec::new());
         }
-        Ok(self.copy.is_some())
+        let checks = self.checks.get_or_try_init(|| Checks::read(connection, layout)).await?;
+        checks.refusals(connection, layout, rows).await
+    }
+
+    async fn takes_rows_alone(&self, connection: &mut Connection, layout: &Layout) -> Result<bool> {
+        self.takes_rows_alone.get_or_try_init(|| takes_rows_alone(connection, &layout.table.quoted)).await.copied()
     }
 }
 
