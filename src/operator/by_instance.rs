@@ -5,11 +5,13 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use futures::{Stream, TryStreamExt};
 use kube::{
     Resource, ResourceExt,
     runtime::{
-        reflector::{ObjectRef, Store},
-        watcher::Event,
+        WatchStreamExt,
+        reflector::{self, ObjectRef, Store},
+        watcher::{self, Event},
     },
 };
 
@@ -21,10 +23,10 @@ type Instance = (String, i64);
 
 /// It is told of each event before the cache is, so it has the name of every object that the cache has.
 #[derive(Clone, Default)]
-pub(super) struct Names(Arc<Mutex<HashMap<Instance, BTreeSet<String>>>>);
+struct Names(Arc<Mutex<HashMap<Instance, BTreeSet<String>>>>);
 
 impl Names {
-    pub fn follow<K: Cached>(&self, event: &Event<K>, store: &Store<K>) {
+    fn follow<K: Cached>(&self, event: &Event<K>, store: &Store<K>) {
         let mut names = self.all();
         match event {
             Event::Apply(object) | Event::InitApply(object) => {
@@ -61,10 +63,19 @@ impl<K: Resource<DynamicType = ()> + Clone + 'static> Cached for K {}
 
 pub(super) struct ByInstance<K: Cached> {
     pub store: Store<K>,
-    pub names: Names,
+    names: Names,
 }
 
 impl<K: Cached> ByInstance<K> {
+    /// The cache, and the stream of changed objects that fills it.
+    pub fn following(
+        events: impl Stream<Item = watcher::Result<Event<K>>>,
+    ) -> (Self, impl Stream<Item = watcher::Result<K>>) {
+        let ((store, writer), names) = (reflector::store(), Names::default());
+        let cache = Self { store: store.clone(), names: names.clone() };
+        (cache, events.inspect_ok(move |event| names.follow(event, &store)).reflect(writer).touched_objects())
+    }
+
     pub fn of(&self, namespace: &str, instance_id: i64) -> Vec<(WorkerId, Arc<K>)> {
         let with_worker = |name: &String| {
             let object = self.store.get(&ObjectRef::new(name).within(namespace))?;

@@ -22,7 +22,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Operator,
-    by_instance::{ByInstance, Names},
+    by_instance::ByInstance,
     job::{ANNOTATION_OWNER, LABEL_REPOSITORY},
     keep_logs::keep_logs,
     launcher::Warnings,
@@ -88,19 +88,20 @@ pub(super) async fn run(operator: Arc<Operator>) {
 async fn run_in(operator: Arc<Operator>, scope: Option<String>) {
     let ours =
         watcher::Config::default().labels(&format!("{LABEL_REPOSITORY}={}", operator.coordinator.repository().uuid()));
-    let (ByInstance { store: batch_jobs, .. }, batch_job_changes) =
-        watch::<Guarded>(&operator, &scope, Default::default(), |job| {
-            job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
-            trim_managers(job.meta_mut());
-        });
-    let (jobs, job_changes) = watch::<Job>(&operator, &scope, ours.clone(), |job| {
+    let (batch_jobs, writer) = reflector::store();
+    let batch_job_events = watch::<Guarded>(&operator, &scope, Default::default(), |job| {
+        job.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+        trim_managers(job.meta_mut());
+    });
+    let batch_job_changes = batch_job_events.reflect(writer).touched_objects();
+    let (jobs, job_changes) = ByInstance::following(watch::<Job>(&operator, &scope, ours.clone(), |job| {
         job.metadata.managed_fields = None;
         job.spec.iter_mut().for_each(|spec| spec.template = Default::default());
-    });
-    let (pods, pod_changes) = watch::<Pod>(&operator, &scope, ours, |pod| {
+    }));
+    let (pods, pod_changes) = ByInstance::following(watch::<Pod>(&operator, &scope, ours, |pod| {
         (pod.spec, pod.metadata.managed_fields) = (None, None);
         pod.annotations_mut().retain(|key, _| key == ANNOTATION_OWNER);
-    });
+    }));
     let reporter =
         Reporter { controller: "tranche.dev/operator".to_owned(), instance: Some(operator.settings.pod_name.clone()) };
     let (wake, woken) = mpsc::unbounded();
@@ -147,13 +148,13 @@ async fn run_in(operator: Arc<Operator>, scope: Option<String>) {
     }
 }
 
-/// A cache of the objects that `config` selects, and the stream that fills it. `trim` drops what is never read.
+/// What happens to the objects that `config` selects. `trim` drops what is never read.
 fn watch<K>(
     operator: &Operator,
     scope: &Option<String>,
     config: watcher::Config,
     trim: fn(&mut K),
-) -> (ByInstance<K>, impl Stream<Item = Result<K, watcher::Error>> + Send + use<K>)
+) -> impl Stream<Item = watcher::Result<watcher::Event<K>>> + Send + use<K>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
         + Clone
@@ -163,11 +164,7 @@ where
         + Sync
         + 'static,
 {
-    let (store, writer) = reflector::store();
-    let changes = watcher(api_in::<K>(&operator.client, scope), config).default_backoff().modify(trim);
-    let names = Names::default();
-    let cache = ByInstance { store: store.clone(), names: names.clone() };
-    (cache, changes.inspect_ok(move |event| names.follow(event, &store)).reflect(writer).touched_objects())
+    watcher(api_in::<K>(&operator.client, scope), config).default_backoff().modify(trim)
 }
 
 /// For one namespace, or for all.
