@@ -26,13 +26,36 @@ impl Commits {
     }
 
     /// Whether a batch that has just been written is to be committed now.
-    pub fn is_due(&mut self, is_last: bool) -> bool {
+    pub fn is_due(&mut self, is_last: bool, now: Instant) -> bool {
         self.batches += 1;
-        let is_full = self.batches >= self.most_batches || self.last.elapsed() >= LONGEST_WAIT;
+        let is_full = self.batches >= self.most_batches || now - self.last >= LONGEST_WAIT;
         let is_due = is_last || (self.resumes && is_full);
         if is_due {
-            (self.batches, self.last) = (0, Instant::now());
+            (self.batches, self.last) = (0, now);
         }
         is_due
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Which of eight batches are committed, the last of which ends the input.
+    fn committed(settings: &str, pause: Duration) -> Vec<u32> {
+        let step = serde_saphyr::from_str(&format!("{{reader: {{file: {{path: in.csv}}}}, {settings}}}")).unwrap();
+        let mut commits = Commits::new(&step);
+        let start = commits.last;
+        (1..=8).filter(|batch| commits.is_due(*batch == 8, start + pause * *batch)).collect()
+    }
+
+    #[test]
+    fn only_quick_batches_of_no_given_size_that_go_to_files_share_a_commit() {
+        let (file, every) = ("writers: [file: {path: out.csv}]", Vec::from_iter(1..=8));
+        assert_eq!(committed(file, Duration::ZERO), [4, 8]);
+        assert_eq!(committed(file, LONGEST_WAIT / 2), [2, 4, 6, 8]);
+        assert_eq!(committed(&format!("{file}, size: 5"), Duration::ZERO), every);
+        assert_eq!(committed("writers: [table: {connection: db, name: t}]", Duration::ZERO), every);
+        assert_eq!(committed(&format!("{file}, resume: false"), LONGEST_WAIT), [8]);
     }
 }

@@ -4,7 +4,7 @@
 //! again *carefully*, under savepoints. Where a rollback would lose more than this batch, or bad rows are likely, it
 //! is written carefully from the start.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, sync::Arc, time::Instant};
 
 use super::{Batch, batch::remove, commits::Commits, skips::Skips, targets::Targets};
 use crate::{
@@ -108,7 +108,7 @@ impl<'a> Sink<'a> {
         skips.reserve(&attempt.reporter, earlier.skipped()).await?;
         let counts = earlier + skips.counts();
         let position = batch.page.position.clone().or_else(|| self.position.clone());
-        if !self.commits.is_due(batch.page.last) {
+        if !self.commits.is_due(batch.page.last, Instant::now()) {
             (self.uncommitted, self.position) = (Some(counts), position);
             return Ok(());
         }
