@@ -24,6 +24,11 @@ impl Expression {
         distinct(self.0.columns())
     }
 
+    /// Whether it may have another value each time, even with the same variables.
+    pub fn is_volatile(&self) -> bool {
+        self.0.is_volatile()
+    }
+
     /// Checks the types as far as `types` knows those of the variables, and gives the result's if that follows.
     pub fn check(&self, types: impl Fn(&str) -> Option<Type>) -> Result<Option<Type>, ExprError> {
         let kind = Compiler::new(Scope::Validation(&types)).compile(&self.0)?.result();

@@ -62,6 +62,14 @@ impl Term {
         self.parts().filter_map(|part| if let Self::Variable(name) = part { Some(name) } else { None })
     }
 
+    /// Whether it reads the clock, or calls a function that has no argument to go by, such as a random one.
+    pub fn is_volatile(&self) -> bool {
+        self.parts().any(|part| match part {
+            Self::Apply(_, operands) => operands.is_empty(),
+            part => matches!(part, Self::Now),
+        })
+    }
+
     pub fn columns(&self) -> impl Iterator<Item = &String> {
         self.parts().filter_map(|part| if let Self::Column(name) = part { Some(name) } else { None })
     }

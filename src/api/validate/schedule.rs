@@ -1,7 +1,10 @@
 //! Checks the fields that say when a job runs, and who hears of it.
 
 use super::{Path, checker::Checker};
-use crate::api::{Calendar, time_zone};
+use crate::{
+    api::{Calendar, time_zone},
+    expr::Expression,
+};
 
 impl Checker<'_> {
     pub(super) fn schedule(&mut self, path: &Path) {
@@ -31,8 +34,17 @@ impl Checker<'_> {
 
     /// Otherwise each slot after the first would end at once as `AlreadyComplete`, which looks like success.
     fn identity_follows_slot(&mut self, path: &Path) {
+        let mut fixed = vec!["job.name"];
+        for parameter in &self.spec.parameters {
+            let expression = parameter.expr.as_deref().and_then(|text| Expression::parse(text).ok());
+            let is_constant = expression
+                .is_some_and(|it| !it.is_volatile() && it.variables().iter().all(|name| fixed.contains(&&**name)));
+            if parameter.value.is_some() || is_constant {
+                fixed.push(&parameter.name);
+            }
+        }
         let identifying: Vec<_> = self.spec.parameters.iter().filter(|parameter| parameter.identifying).collect();
-        if !identifying.is_empty() && identifying.iter().all(|parameter| parameter.value.is_some()) {
+        if !identifying.is_empty() && identifying.iter().all(|parameter| fixed.contains(&&*parameter.name)) {
             let message = "every identifying parameter has a fixed value, so only the first slot would run; give them \
                            `identifying: false`, or add one whose `expr` follows :schedule.time or :schedule.date";
             self.refuse(&path.field("parameters"), message);

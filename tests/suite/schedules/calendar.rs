@@ -68,6 +68,10 @@ fn a_bad_schedule_is_refused_by_name() {
         ("schedule: '@daily', timeZone: Mars/Olympus", r#"unknown time zone "Mars/Olympus""#),
         ("schedule: '@daily', parameters: [{name: day}]", "a slot gives none"),
         ("schedule: '@daily', parameters: [{name: region, value: eu}]", "only the first slot would run"),
+        (
+            "schedule: '@daily', parameters: [{name: region, value: eu}, {name: area, expr: 'upper(:region)'}]",
+            "only the first slot would run",
+        ),
         ("schedule: '@daily', catchUp: Some", "unknown value"),
         ("catchUp: All", "needs `schedule`"),
         ("window: {start: '25:00', end: '06:00'}", "a time of day"),
@@ -87,7 +91,13 @@ fn a_scheduled_job_runs_at_once_with_no_cluster() {
 
 #[test]
 fn a_schedule_may_have_fixed_parameters_if_something_else_tells_its_slots_apart() {
-    for parameters in ["value: eu, identifying: false}", "value: eu}, {name: label, expr: ':schedule.date'}"] {
+    for parameters in [
+        "value: eu, identifying: false}",
+        "value: eu}, {name: label, expr: ':schedule.date'}",
+        "expr: 'now()'}",
+        "expr: 'gen_random_uuid()'}",
+        "expr: ':schedule.date', identifying: false}, {name: label, expr: ':region'}",
+    ] {
         tranche(&format!("schedule: '@daily', parameters: [{{name: region, {parameters}]"), &["run"]).exits(0);
     }
 }
