@@ -19,6 +19,7 @@ use axum::{
     Router,
     extract::{DefaultBodyLimit, FromRequestParts, Query as Fields, State},
     http::{HeaderMap, request::Parts},
+    middleware::from_fn,
     response::Response,
     routing::{MethodRouter, get, post},
 };
@@ -62,8 +63,8 @@ pub fn dashboard(gate: Gate) -> Router {
         .route("/run", page(run::page))
         .route("/dead-letters", page(letters::page))
         .route("/journal", page(journal::page))
-        .route("/sign-in", post(session::sign_in))
-        .route("/sign-out", post(session::sign_out))
+        .route("/sign-in", post(session::sign_in).layer(from_fn(session::refuse_other_sites)))
+        .route("/sign-out", post(session::sign_out).layer(from_fn(session::refuse_other_sites)))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(gate)
 }

@@ -2,8 +2,10 @@
 
 use axum::{
     Form,
-    http::header::SET_COOKIE,
-    response::{IntoResponse, Redirect},
+    extract::Request,
+    http::{StatusCode, header::SET_COOKIE},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
 };
 use maud::html;
 use serde::Deserialize;
@@ -30,6 +32,16 @@ pub(super) fn form(namespace: Option<&str>) -> Page {
         }
     };
     Page { title: "Sign in".to_owned(), body }
+}
+
+/// Another site's form could sign a browser out, or in with a token of that site's choosing.
+pub(super) async fn refuse_other_sites(request: Request, next: Next) -> Response {
+    match request.headers().get("sec-fetch-site") {
+        Some(site) if site != "same-origin" => {
+            (StatusCode::FORBIDDEN, "this form must come from the dashboard's own page").into_response()
+        }
+        _ => next.run(request).await,
+    }
 }
 
 pub(super) async fn sign_in(Form(Credentials { token, namespace }): Form<Credentials>) -> impl IntoResponse {

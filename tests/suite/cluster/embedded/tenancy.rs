@@ -146,8 +146,11 @@ fn the_operators_dashboard_asks_for_a_token_and_requests_are_limited_in_size_and
         assert_contains(&loaded(), "Sign in");
     }
 
-    let form = HTTP.post(api.url("/sign-in")).header("Content-Type", "application/x-www-form-urlencoded");
-    assert_eq!(code(form.body(format!("token={}", "x".repeat(17 << 10)))), 413);
+    let form = |path| HTTP.post(api.url(path)).header("Content-Type", "application/x-www-form-urlencoded");
+    assert_eq!(code(form("/sign-in").body(format!("token={}", "x".repeat(17 << 10)))), 413);
+    for path in ["/sign-in", "/sign-out"] {
+        assert_eq!(code(form(path).header("Sec-Fetch-Site", "cross-site").body("token=x")), 403);
+    }
     let history = api.url(&format!("/v1/history/executions?namespace={}", tenant.namespace));
     assert!((0..5000).any(|_| code(HTTP.get(&history).bearer_auth(&token)) == 429));
     wait_until("the allowance to return", || code(HTTP.get(&history).bearer_auth(&token)) == 200);
