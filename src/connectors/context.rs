@@ -43,6 +43,11 @@ impl Context {
         self.variable(&connection.variable(credential))
     }
 
+    /// Whether the step keeps some columns out of messages.
+    pub fn redacts(&self) -> bool {
+        self.assignment.step.chunk().and_then(|chunk| chunk.skip.as_ref()).is_some_and(|skip| !skip.redact.is_empty())
+    }
+
     pub fn variable(&self, name: &str) -> Option<String> {
         self.environment.get(name).cloned().or_else(|| std::env::var(name).ok())
     }

@@ -159,6 +159,9 @@ impl Failure {
 /// The one column of the item of a record that could not be parsed.
 pub const RAW_COLUMN: &str = "raw";
 
+/// Stands for a value that `skip.redact` hides.
+pub const REDACTED: &str = "[redacted]";
+
 /// A skipped record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct DeadLetter {

@@ -17,6 +17,7 @@ use super::spares::{Loan, Use};
 use super::statement::{self, Statement};
 use crate::api::{ReadMode, SqlReader};
 use crate::connectors::{Context, Error, Limit, Page, Reader, Result, Sources};
+use crate::protocol::REDACTED;
 use crate::record::{Chunk, Schema, Type, Value};
 
 /// Rows of one key are held in memory and committed together.
@@ -53,7 +54,8 @@ pub async fn open_reader(context: &Arc<Context>, spec: &SqlReader, position: Opt
         let query = keyset.query(start.after.as_deref().map_or(Stretch::All, Stretch::After), None)?;
         Supply::Cursor(Cursor::open(connection.into(), query, keyset.width).await?)
     };
-    Ok(Box::new(QueryReader { schema, keyset, supply, held: Batch::default(), position: resumes.then_some(start) }))
+    let (position, redacts) = (resumes.then_some(start), context.redacts());
+    Ok(Box::new(QueryReader { schema, keyset, supply, held: Batch::default(), position, redacts }))
 }
 
 fn resume_from(position: &Json, fingerprint: &str, resumes: bool) -> Result<Option<Vec<Value>>> {
@@ -105,6 +107,7 @@ struct QueryReader {
     held: Batch,
     /// None with `resume: false`.
     position: Option<Position>,
+    redacts: bool,
 }
 
 #[async_trait]
@@ -202,9 +205,13 @@ impl QueryReader {
     }
 
     fn tie_too_large(&self) -> Error {
-        let values = self.keyset.keys.iter().map(|key| match &self.held.values[key.index] {
-            Value::Null => format!("{}=NULL", self.schema.columns[key.index].name),
-            value => format!("{}={value}", self.schema.columns[key.index].name),
+        let values = self.keyset.keys.iter().map(|key| {
+            let name = &self.schema.columns[key.index].name;
+            match &self.held.values[key.index] {
+                Value::Null => format!("{name}=NULL"),
+                _ if self.redacts => format!("{name}={REDACTED}"),
+                value => format!("{name}={value}"),
+            }
         });
         Error::fatal(format!(
             "more than {} rows or {} MiB have the key {}, and a chunk cannot end among them: add a column that tells \

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use crate::{
     api::ChunkStep,
     connectors::{Error, Result},
+    protocol::REDACTED,
     record::{Chunk, Schema, Value},
 };
-
-pub const REDACTED: &str = "[redacted]";
 
 /// Databases cut long values short in their messages, so this much of a value's start counts as the value.
 const TELLING_PREFIX: usize = 12;
@@ -42,16 +41,25 @@ impl Redactor {
         self.is_active() && self.names.contains(&column.to_lowercase())
     }
 
+    /// A file's header that names no hidden column may be a record, so a message must not list its names.
+    pub fn scrub_header(&self, message: &mut String, header: &Schema) {
+        if self.is_active() && !header.names().any(|name| self.hides(name)) {
+            header.names().for_each(|name| scrub_text(message, name));
+        }
+    }
+
     /// Takes the hidden values of one row out of a message.
     pub fn scrub(&self, message: &mut String, rows: &Chunk, index: usize) {
         let hidden =
             rows.schema().names().zip(rows.row(index)).filter(|(name, value)| self.hides(name) && !value.is_null());
-        for text in hidden.map(|(_, value)| Value::to_string(value)) {
-            let quoted = format!("{text:?}");
-            for form in [text.as_str(), &quoted[1..quoted.len() - 1], text.trim()] {
-                *message = without(message, form);
-            }
-        }
+        hidden.for_each(|(_, value)| scrub_text(message, &Value::to_string(value)));
+    }
+}
+
+fn scrub_text(message: &mut String, text: &str) {
+    let quoted = format!("{text:?}");
+    for form in [text, &quoted[1..quoted.len() - 1], text.trim()] {
+        *message = without(message, form);
     }
 }
 

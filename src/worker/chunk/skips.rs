@@ -1,13 +1,10 @@
 //! What becomes of a bad record: a dead letter, or the end of the step.
 
-use super::{
-    Batch,
-    redact::{REDACTED, Redactor},
-};
+use super::{Batch, redact::Redactor};
 use crate::{
     api::{ChunkStep, ErrorClass, Skip, abridge},
     connectors::{Error, Malformed, RowError, Sources},
-    protocol::{Counts, DeadLetter, LetterColumn, RAW_COLUMN, SkipPhase},
+    protocol::{Counts, DeadLetter, LetterColumn, RAW_COLUMN, REDACTED, SkipPhase},
     record::{Type, Value},
     worker::{Halt, Reporter},
 };

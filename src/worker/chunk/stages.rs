@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc, time::Instant};
 
 use super::{Batch, batch::remove, redact::Redactor};
 use crate::{
-    api::ChunkStep,
+    api::{ChunkStep, Reader},
     connectors::{Error, Page, Processed, Processor, Result, RowError, custom},
     record::{Chunk, Schema},
     worker::{
@@ -35,8 +35,13 @@ impl Stages {
             schema,
             redactor: Redactor::new(step),
         };
-        stages.open_more(step).await?;
-        Ok(stages)
+        let mut opened = stages.open_more(step).await;
+        if let (Err(error), Reader::File(file)) = (&mut opened, &step.reader)
+            && file.layout.columns.is_empty()
+        {
+            stages.redactor.scrub_header(&mut error.message, &stages.input);
+        }
+        opened.map(|()| stages)
     }
 
     /// Opens all that it can. An input with no records may have no columns, nor has a processor that is yet to tell.

@@ -185,3 +185,19 @@ fn a_cut_file_and_an_inexact_value_show_no_redacted_column() {
         assert!(!format!("{} {}", failed.status, failed.stderr).contains("1961-08"));
     }
 }
+
+#[test]
+fn a_record_that_is_taken_for_the_header_shows_no_redacted_column() {
+    for (settings, processors, reason) in [
+        (", columns: [{name: id}, {name: born}]", "[]", "set `header: false`"),
+        ("", "[select: 'id, born']", "unknown column \"id\""),
+        ("", "[]", "no column \"born\""),
+    ] {
+        let workspace = Workspace::new();
+        workspace.write("in.csv", "1,1961-08-04\n2,1946-06-14\n");
+        let chunk = format!("processors: {processors}, skip: {{limit: 1, redact: [born]}}");
+        let failed = workspace.run(&convert(&format!("path: in.csv{settings}"), "path: out.csv", &chunk));
+        let failed = failed.exits(1).says(reason);
+        assert!(!format!("{} {}", failed.status, failed.stderr).contains("1961-08"));
+    }
+}

@@ -80,7 +80,9 @@ fn sqlite_pages_by_a_timestamp_as_it_is_stored(database: &Database) {
 
 fn a_tie_too_large_to_hold_is_refused(database: &Database) {
     let job = reading("SELECT n AS id, 5 AS amount FROM generate_series(1, 100002) n", "amount").with("size: 50000");
-    copy::create(database, 0).run(&job.manifest()).exits(1).says("have the key amount=5").says("add a column");
+    let workspace = copy::create(database, 0);
+    workspace.run(&job.clone().manifest()).exits(1).says("have the key amount=5").says("add a column");
+    workspace.run(&job.with("skip: {limit: 1, redact: [amount]}").manifest()).exits(1).says("amount=[redacted]");
 }
 
 /// S1: no row may be lost at a page's edge.

@@ -22,6 +22,9 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 const HEADER_ADVICE: &str = "If a title comes before the header, set `skipLines`; if there is no header, set \
                              `header: false` and list the `columns`";
 
+/// A wrong header may be a record.
+const UNQUOTED_FLAW: &str = "the header does not name each of the columns once, and `skip.redact` forbids quoting it";
+
 pub struct Csv {
     scanner: Scanner,
     charset: Charset,
@@ -81,7 +84,10 @@ impl Csv {
             None => known.map_or_else(|| Columns::new(settings, &found), Ok),
         };
         let arranged = columns.and_then(|it| Ok((it.arrange(names.iter().map(String::as_str))?, it)));
-        let (places, columns) = arranged.map_err(|why| input.error_in(line, format!("{why}. {HEADER_ADVICE}")))?;
+        let (places, columns) = arranged.map_err(|why| {
+            let why = if settings.context.redacts() { UNQUOTED_FLAW } else { &why };
+            input.error_in(line, format!("{why}. {HEADER_ADVICE}"))
+        })?;
         Ok((Self { header: Some(header).filter(|_| places.len() > 1), places, ..csv }, columns))
     }
 
