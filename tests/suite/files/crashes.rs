@@ -1,6 +1,6 @@
 //! Whole files or none, whenever a run is killed, and restarts that find their input changed.
 
-use std::{fs, time::Duration};
+use std::{fs, os::unix::fs::MetadataExt, time::Duration};
 
 use super::{EXTENSIONS, columns, convert, copy, files_in, job, load, sample};
 use crate::support::{Bucket, Database, Workspace, copy::dead_letters, setting, wait_until};
@@ -124,6 +124,32 @@ fn a_file_that_is_collected_as_soon_as_it_appears_is_not_published_again() {
         fs::remove_file(workspace.path("out/bank.csv")).unwrap();
         workspace.run(&manifest).exits(0);
         assert_eq!(files_in(&workspace.path("out")), []);
+    }
+}
+
+#[test]
+fn a_lone_segment_becomes_the_file_unless_it_differs_from_it() {
+    let records = "1,a\n2,b\n";
+    for (writer, surplus, header, is_copied) in [
+        ("path: out.csv", "", "id,name\n", false),
+        ("path: out.csv", "3,never committed\n", "id,name\n", true),
+        ("path: out.csv, header: false", "", "", true),
+        ("path: out.csv, byteOrderMark: true", "", "\u{feff}id,name\n", true),
+    ] {
+        let workspace = Workspace::new();
+        workspace.write("in.csv", format!("id,name\n{records}"));
+        let takes_the_name =
+            "processors: [exec: {command: [sh, -c, 'touch out.csv; cat'], columns: [{name: id}, {name: name}]}]";
+        workspace.run(&convert("path: in.csv", "path: out.csv", takes_the_name)).exits(1).says("exists already");
+        fs::remove_file(workspace.path("out.csv")).unwrap();
+        let (segment, _) = files_in(&workspace.path("")).into_iter().find(|it| it.0.contains("/0-")).unwrap();
+        // Held open, its inode cannot pass to another file.
+        let staged = fs::File::open(workspace.write(&segment, workspace.read(&segment) + surplus)).unwrap();
+
+        workspace.run(&convert("path: in.csv", writer, takes_the_name)).exits(0);
+        assert_eq!(workspace.read("out.csv"), format!("{header}{records}"));
+        let published = fs::metadata(workspace.path("out.csv")).unwrap();
+        assert_eq!(published.ino() != staged.metadata().unwrap().ino(), is_copied, "{writer} {surplus}");
     }
 }
 

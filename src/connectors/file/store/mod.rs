@@ -59,7 +59,9 @@ pub struct Publication<'a> {
     /// Tells this file from any that another run wrote.
     pub id: &'a str,
     pub if_exists: IfExists,
-    pub rough_size: u64,
+    pub staged_size: u64,
+    /// A segment that will not change, and that is the same as what `fill` writes if it has `staged_size`.
+    pub staged_whole: Option<&'a str>,
 }
 
 /// An open file. Reading fails once it is no longer as it was when it was opened.

@@ -87,8 +87,7 @@ impl Store for Volume {
         if !is_there(&ready)? {
             check_room(self, file.path, file.if_exists)?;
             let draft = format!("{}draft-{}", file.staging, unique_name());
-            let drafted =
-                write_draft(&draft, file.path, fill).and_then(|()| rename(&draft, &ready).map_err(at(&ready)));
+            let drafted = write_draft(&draft, file, fill).and_then(|()| rename(&draft, &ready).map_err(at(&ready)));
             if drafted.is_err() {
                 self.remove_folder(&draft)?;
                 if !is_there(&ready)? {
@@ -109,10 +108,16 @@ impl Store for Volume {
     }
 }
 
-fn write_draft(draft: &str, path: &str, fill: &mut Fill<'_>) -> Result<()> {
+fn write_draft(draft: &str, file: &Publication<'_>, fill: &mut Fill<'_>) -> Result<()> {
+    let (path, whole) = (file.path, format!("{draft}/whole"));
     // A rename would replace a folder that is empty.
     create(&format!("{draft}/keep")).map_err(at(path))?;
-    let mut out = BufWriter::with_capacity(BLOCK_BYTES, create(&format!("{draft}/whole")).map_err(at(path))?);
+    let is_intact = |segment: &&str| fs::metadata(segment).is_ok_and(|it| it.len() == file.staged_size);
+    // Some volumes have no hard links.
+    if file.staged_whole.filter(is_intact).is_some_and(|segment| fs::hard_link(segment, &whole).is_ok()) {
+        return sync_folder_of(&whole).map_err(at(path));
+    }
+    let mut out = BufWriter::with_capacity(BLOCK_BYTES, create(&whole).map_err(at(path))?);
     fill(&mut out)?;
     out.flush().and_then(|()| out.get_ref().sync_data()).map_err(at(path))
 }

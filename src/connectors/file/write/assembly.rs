@@ -26,6 +26,7 @@ pub fn publish(staging: &Staging, parts: Vec<Staged>, schema: &Schema) -> Result
     let telling = parts.iter().rev().max_by_key(|part| (part.totals.count > 0, part.schema.columns.len()));
     let encoder = Encoder::new(spec, &path, telling.map_or(schema, |part| &part.schema))?;
     let mut whole = Staged::new(&encoder);
+    whole.is_sealed = parts.iter().all(|part| part.is_sealed);
     for part in parts.into_iter().filter(|part| part.totals.count > 0) {
         part.check_layout(&whole.layout, &path)?;
         whole.totals.merge(&part.totals)?;
@@ -33,20 +34,29 @@ pub fn publish(staging: &Staging, parts: Vec<Staged>, schema: &Schema) -> Result
         whole.scales.iter_mut().zip(part.scales).for_each(|(most, scale)| *most = scale.max(*most));
         whole.segments.extend(part.segments);
     }
+    let is_text = encoder.format != FileFormat::Parquet;
+    let controls = Controls::of(&spec.layout)?.records(&whole.totals, &staging.context.assignment.variables)?;
+    let (head, tail) = encoder.text.surroundings(&controls).map_err(|why| Error::fatal(why).within(&path))?;
+    let compression = spec.compression.unwrap_or(Compression::of(&path).0);
+    let staged_whole = match &whole.segments[..] {
+        [only] if whole.is_sealed && is_text && compression == Compression::None && tail.is_empty() => {
+            staging.path_if_headed(only, &head)?
+        }
+        _ => None,
+    };
     let file = Publication {
         path: &path,
         staging: &staging.folder,
         id: &digest(json!([staging.folder, id.repository, path, whole.segments]).to_string(), 32),
         if_exists: spec.if_exists,
-        rough_size: whole.segments.iter().map(|segment| segment.bytes).sum(),
+        staged_size: whole.segments.iter().map(|segment| segment.bytes.range().end).sum(),
+        staged_whole: staged_whole.as_deref(),
     };
     staging.store.publish(&file, &mut |out| {
         let mut records = BufReader::with_capacity(BLOCK_BYTES, staging.read(&whole.segments));
-        if encoder.format == FileFormat::Parquet {
+        if !is_text {
             return parquet::write(&whole, spec.compression, &mut records, out).map_err(|error| from_io(error, &path));
         }
-        let controls = Controls::of(&spec.layout)?.records(&whole.totals, &staging.context.assignment.variables)?;
-        let (head, tail) = encoder.text.surroundings(&controls).map_err(|why| Error::fatal(why).within(&path))?;
         let mut copy = |out: &mut dyn Write| {
             // Each record of an array is staged after a comma.
             if encoder.format == FileFormat::Json && !records.fill_buf()?.is_empty() {
@@ -56,7 +66,7 @@ pub fn publish(staging: &Staging, parts: Vec<Staged>, schema: &Schema) -> Result
             io::copy(&mut records, out)?;
             out.write_all(&tail)
         };
-        compress(spec.compression.unwrap_or(Compression::of(&path).0), out, &mut copy).map_err(|it| from_io(it, &path))
+        compress(compression, out, &mut copy).map_err(|it| from_io(it, &path))
     })
 }
 

@@ -2,7 +2,8 @@
 //!
 //! Each worker appends encoded records to a segment of its own in a hidden [`staging`] folder, and the checkpoint says
 //! how much of each segment counts. A finished partition leaves that list there. A file is then made of the lists'
-//! segments, in order, between its header and its trailer: see [`assembly`].
+//! segments, in order, between its header and its trailer: see [`assembly`]. A segment that is all of its file
+//! becomes the file.
 
 mod assembly;
 mod encoder;
@@ -17,7 +18,7 @@ use serde_json::{Value as Json, json};
 
 use self::{
     encoder::Encoder,
-    staging::{Segment, Staged, Staging},
+    staging::{Extent, Segment, Staged, Staging},
 };
 use super::{
     Lent, blocking, from_json,
@@ -60,14 +61,16 @@ pub async fn open_writer(
         Some(earlier) if earlier.totals.count > 0 => earlier.check_layout(&encoder.layout, &path).map(|()| earlier)?,
         _ => Staged::new(&encoder),
     };
+    let may_be_whole = staged.segments.is_empty() && (!staging.is_shared() || context.assignment.partitions == 1);
+    let head = if may_be_whole { encoder.text.usual_head.clone() } else { Vec::new() };
     // Two passes of one attempt can share an epoch, and a write of the first may still be under way.
     let name = format!("{}-{epoch}-{}", context.assignment.checkpoint.partition, unique_name());
     Ok(Box::new(StagedWriter {
         encoder,
         summands,
         screened: Screened::default(),
-        pending: Vec::new(),
-        segment: Segment { name, pieces: 0, bytes: 0 },
+        segment: Segment { name, pieces: 0, bytes: Extent::new(head.len() as u64, 0) },
+        pending: head,
         staged,
         staging: Lent::new(staging),
     }))
@@ -119,7 +122,8 @@ struct StagedWriter {
 
 impl StagedWriter {
     async fn spill(&mut self) -> Result<()> {
-        if self.pending.is_empty() {
+        // A head waits for the first record.
+        if self.pending.is_empty() || self.staged.totals.count == 0 {
             return Ok(());
         }
         let (mut segment, mut pending) = (self.segment.clone(), std::mem::take(&mut self.pending));
@@ -134,7 +138,7 @@ impl StagedWriter {
 
     fn state(&self) -> Staged {
         let mut state = self.staged.clone();
-        state.segments.extend(Some(self.segment.clone()).filter(|segment| segment.bytes > 0));
+        state.segments.extend(Some(self.segment.clone()).filter(|segment| segment.pieces > 0));
         state
     }
 }
@@ -186,6 +190,7 @@ impl Writer for StagedWriter {
     async fn flush(&mut self, last: bool) -> Result<Json> {
         self.spill().await?;
         self.staged.is_finished = last;
+        self.staged.is_sealed = last && self.staged.segments.is_empty();
         Ok(json!(self.state()))
     }
 

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read},
+    ops::Range,
     sync::Arc,
 };
 
@@ -37,20 +38,47 @@ pub struct Staged {
     /// For Parquet: the most decimal places that each column has had.
     pub scales: Vec<u8>,
     pub is_finished: bool,
+    /// It has one segment, and was finished by the worker of that segment. So nobody is left who could append to it.
+    #[serde(default)]
+    pub is_sealed: bool,
 }
 
-/// What lies past its `bytes` was never committed.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Segment {
     pub name: String,
     pub pieces: u64,
-    pub bytes: u64,
+    pub bytes: Extent,
+}
+
+/// Where a segment's records lie. What is past their end was never committed.
+///
+/// A release that knows of no heads cannot read the second form, and so cannot take a head for records.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Extent {
+    UpTo(u64),
+    /// The file's head comes first, so that the segment may become the file with no copy.
+    Between(u64, u64),
+}
+
+impl Extent {
+    pub fn new(start: u64, end: u64) -> Self {
+        if start == 0 { Self::UpTo(end) } else { Self::Between(start, end) }
+    }
+
+    pub fn range(self) -> Range<u64> {
+        match self {
+            Self::UpTo(end) => 0..end,
+            Self::Between(start, end) => start..end,
+        }
+    }
 }
 
 impl Staged {
     pub fn new(encoder: &Encoder) -> Self {
         let (schema, layout) = (encoder.schema.clone(), encoder.layout.clone());
-        Self { schema, layout, segments: Vec::new(), totals: Totals::default(), scales: Vec::new(), is_finished: false }
+        let (segments, totals, scales) = Default::default();
+        Self { schema, layout, segments, totals, scales, is_finished: false, is_sealed: false }
     }
 
     pub fn check_layout(&self, layout: &str, path: &str) -> Result<()> {
@@ -107,9 +135,23 @@ impl Staging {
     }
 
     pub fn append(&self, segment: &mut Segment, content: &[u8]) -> Result<()> {
-        self.store.append(&format!("{}{}", self.folder, segment.name), segment.pieces, content)?;
-        (segment.pieces, segment.bytes) = (segment.pieces + 1, segment.bytes + content.len() as u64);
+        self.store.append(&self.segment_path(segment), segment.pieces, content)?;
+        let Range { start, end } = segment.bytes.range();
+        (segment.pieces, segment.bytes) = (segment.pieces + 1, Extent::new(start, end + content.len() as u64));
         Ok(())
+    }
+
+    fn segment_path(&self, segment: &Segment) -> String {
+        format!("{}{}", self.folder, segment.name)
+    }
+
+    /// The path of a segment, if it is one file and starts with exactly this head.
+    pub fn path_if_headed(&self, segment: &Segment, head: &[u8]) -> Result<Option<String>> {
+        let (path, mut found) = (self.segment_path(segment), Vec::new());
+        let is_one_file = self.store.piece(&path, 1).is_none();
+        let Some(content) = (if is_one_file { self.store.get(&path)? } else { None }) else { return Ok(None) };
+        content.take(segment.bytes.range().start).read_to_end(&mut found).map_err(|error| from_io(error, &path))?;
+        Ok(Some(path).filter(|_| found == head))
     }
 
     pub fn leave_list(&self, staged: &Staged) -> Result<()> {
@@ -132,7 +174,7 @@ impl Staging {
         format!("{}{partition}.done", self.folder)
     }
 
-    /// The committed bytes of the segments, one after another.
+    /// The committed records of the segments, one after another.
     pub fn read<'a>(&'a self, segments: &'a [Segment]) -> impl Read + 'a {
         Segments { staging: self, waiting: segments, piece: 0, taken: 0, open: Box::new(io::empty()) }
     }
@@ -161,20 +203,40 @@ struct Segments<'a> {
 impl Read for Segments<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while let Some((segment, rest)) = self.waiting.split_first().filter(|_| !buffer.is_empty()) {
-            if self.taken == segment.bytes {
+            let Range { start, end } = segment.bytes.range();
+            if self.taken == end {
                 (self.waiting, self.piece, self.taken, self.open) = (rest, 0, 0, Box::new(io::empty()));
                 continue;
             }
-            let length = (&mut self.open).take(segment.bytes - self.taken).read(buffer)?;
+            self.taken += io::copy(&mut (&mut self.open).take(start.saturating_sub(self.taken)), &mut io::sink())?;
+            let length = (&mut self.open).take(end - self.taken).read(buffer)?;
             if length > 0 {
                 self.taken += length as u64;
                 return Ok(length);
             }
-            let (store, path) = (&self.staging.store, format!("{}{}", self.staging.folder, segment.name));
+            let (store, path) = (&self.staging.store, self.staging.segment_path(segment));
             let piece = store.piece(&path, self.piece).filter(|_| self.piece < segment.pieces);
             let found = piece.map_or(Ok(None), |piece| store.get(&piece)).map_err(io::Error::other)?;
             (self.open, self.piece) = (found.ok_or_else(|| io::Error::other(lost(&path)))?, self.piece + 1);
         }
         Ok(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A publication's id is a digest of its segments, so they must also be written as they were.
+    #[test]
+    fn what_the_first_release_staged_is_read_whole() {
+        let segments = json!([{"name": "0-1-a", "pieces": 2, "bytes": 40}]);
+        let stored = json!({
+            "schema": Schema::default(), "layout": "", "segments": segments, "totals": {"count": 4, "sums": []},
+            "scales": [], "is_finished": true,
+        });
+        let staged: Staged = serde_json::from_value(stored).unwrap();
+        assert_eq!((staged.segments[0].bytes.range(), staged.is_sealed), (0..40, false));
+        assert_eq!(json!(staged.segments), segments);
     }
 }

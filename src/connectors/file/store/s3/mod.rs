@@ -114,7 +114,7 @@ impl Store for Bucket {
         if !is_ours {
             check_room(self, file.path, file.if_exists)?;
             let attributes = Attributes::from_iter([(label, file.id.to_owned())]);
-            let mut upload = Upload::new(self, file.path, attributes, file.rough_size);
+            let mut upload = Upload::new(self, file.path, attributes, file.staged_size);
             fill(&mut upload)?;
             upload.complete()?;
         }

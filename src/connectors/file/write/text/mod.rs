@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub struct Text {
+    /// What comes before the records if there is no `headerRecord`.
+    pub usual_head: Vec<u8>,
     syntax: Syntax,
     names: Vec<String>,
     styles: Vec<Style>,
@@ -55,9 +57,9 @@ impl Text {
                 Syntax::Json { keys: names.iter().enumerate().map(key).collect(), is_array }
             }
         };
-        let text = Self { syntax, names, styles, encoding, line_ending, has_byte_order_mark: spec.byte_order_mark };
-        // A header that cannot be written should not show only after the last record.
-        text.surroundings(&ControlRecords { header: None, trailer: None })?;
+        let (usual_head, has_byte_order_mark) = (Vec::new(), spec.byte_order_mark);
+        let mut text = Self { usual_head, syntax, names, styles, encoding, line_ending, has_byte_order_mark };
+        (text.usual_head, _) = text.surroundings(&ControlRecords { header: None, trailer: None })?;
         Ok(text)
     }
 
