@@ -69,8 +69,7 @@ fn every_example_and_every_whole_manifest_in_the_docs_is_valid() {
     assert!(manifests.len() > 5);
     let workspace = Workspace::new();
     for (name, text) in manifests {
-        workspace.write("job.yaml", text);
-        let outcome = workspace.tranche(&["validate", "job.yaml"]);
+        let outcome = workspace.validate(text);
         if !cfg!(feature = "kafka") && outcome.stderr.contains("has no Kafka") {
             continue;
         }

@@ -1,19 +1,14 @@
 //! `tranche validate`, and what `tranche run` refuses before it starts.
 
-use crate::support::{Outcome, Workspace, settlement::MANIFEST};
-
-fn validate(manifest: impl AsRef<[u8]>) -> Outcome {
-    let workspace = Workspace::new();
-    workspace.write("job.yaml", manifest);
-    workspace.tranche(&["validate", "job.yaml"])
-}
+use crate::support::{Workspace, settlement::MANIFEST};
 
 /// Makes each edit to the settlement, and expects its message on the line that was edited.
 #[track_caller]
 fn assert_found_together(edits: &[(&str, &str, &str)]) {
     let line_of = |text: &str| MANIFEST[..MANIFEST.find(text).unwrap()].lines().count();
-    let outcome =
-        validate(edits.iter().fold(MANIFEST.to_owned(), |text, (from, to, _)| text.replacen(from, to, 1))).exits(2);
+    let outcome = Workspace::new()
+        .validate(edits.iter().fold(MANIFEST.to_owned(), |text, (from, to, _)| text.replacen(from, to, 1)))
+        .exits(2);
     for (from, _, message) in edits {
         let place = format!("job.yaml:{}: ", line_of(from));
         let is_found = outcome.stderr.lines().any(|line| line.starts_with(&place) && line.contains(message));
@@ -78,7 +73,10 @@ fn a_flow_that_cannot_work_is_refused_by_name() {
     ] {
         let connections = "[{name: a, url: 'sqlite:a'}, {name: b, url: 'sqlite:b', readOnly: true}]";
         let head = "apiVersion: tranche.dev/v1alpha1\nkind: BatchJob\nmetadata: {name: job}";
-        validate(format!("{head}\nspec: {{connections: {connections}, steps: [{steps}]}}")).exits(2).says(message);
+        Workspace::new()
+            .validate(format!("{head}\nspec: {{connections: {connections}, steps: [{steps}]}}"))
+            .exits(2)
+            .says(message);
     }
 }
 
@@ -88,23 +86,27 @@ fn a_manifest_as_editors_save_it_is_as_valid_as_a_clean_one() {
         format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: shop-db}}\n---\n{MANIFEST}\n---\n");
     let unquoted_date = MANIFEST.replace("\"2026-12-31\"", "2026-12-31");
     for saved in [format!("\u{feff}{MANIFEST}"), MANIFEST.replace('\n', "\r\n"), beside_a_secret, unquoted_date] {
-        validate(saved).exits(0);
+        Workspace::new().validate(saved).exits(0);
     }
 }
 
 #[test]
 fn what_is_not_a_manifest_is_refused_without_showing_its_passwords() {
-    validate("").exits(2).says("no document with `kind: BatchJob`");
-    validate(format!("a: {}", "[".repeat(100_000))).exits(2);
-    validate("#".repeat(5 << 20)).exits(2).says("larger than 4 MiB");
-    let outcome = validate("kind: BatchJob\nurl: postgres://app:hunter2@db/shop\n\tspec: {").exits(2).says("job.yaml:");
+    Workspace::new().validate("").exits(2).says("no document with `kind: BatchJob`");
+    Workspace::new().validate(format!("a: {}", "[".repeat(100_000))).exits(2);
+    Workspace::new().validate("#".repeat(5 << 20)).exits(2).says("larger than 4 MiB");
+    let outcome = Workspace::new()
+        .validate("kind: BatchJob\nurl: postgres://app:hunter2@db/shop\n\tspec: {")
+        .exits(2)
+        .says("job.yaml:");
     assert!(!outcome.stderr.contains("hunter2"), "{}", outcome.stderr);
 }
 
 #[test]
 fn a_number_that_yaml_may_have_changed_must_be_quoted() {
-    let with =
-        |parameter: &str| validate(MANIFEST.replace("parameters:\n", &format!("parameters:\n    - {parameter}\n")));
+    let with = |parameter: &str| {
+        Workspace::new().validate(MANIFEST.replace("parameters:\n", &format!("parameters:\n    - {parameter}\n")))
+    };
     with("{name: version, value: 1.10}").exits(2).says("put the value in quotes");
     with("{name: total, type: decimal, value: 12345678901234567.89}").exits(2).says("put the number in quotes");
     with("{name: total, type: decimal, value: 0.035}").exits(0);

@@ -26,7 +26,7 @@ fn settings_shape_the_bytes() {
              {name: amount, range: 6-11, pad: '0', impliedDecimals: 2}, {name: day, range: 12-17, format: '%y%m%d'}]",
             b"H1\n**\xb1\xe8 -00150260403\n                 \n",
         ),
-        ("d.json", "columns: [{name: amount}]", b"[\n{\"amount\":-1.5},\n{\"amount\":null}\n]\n"),
+        ("d.json", "lineEnding: lf, columns: [{name: amount}]", b"[\n{\"amount\":-1.5},\n{\"amount\":null}\n]\n"),
         ("e.xml", "rootElement: all, recordElement: one, columns: [{name: name}]", xml.as_bytes()),
         (
             "f.gz",

@@ -8,9 +8,7 @@ use crate::support::{
 
 #[track_caller]
 fn assert_refused(manifest: String, message: &str) {
-    let workspace = Workspace::new();
-    workspace.write("job.yaml", manifest);
-    workspace.tranche(&["validate", "job.yaml"]).exits(2).says(message);
+    Workspace::new().validate(manifest).exits(2).says(message);
 }
 
 #[test]

@@ -74,6 +74,12 @@ fn the_next_instance_goes_on_where_the_last_ended_even_past_one_that_skipped_the
     assert_eq!(run(4).exits(0).counts("copy")[1], 20);
     copy::assert_written_once(&database, 30);
 
+    let afresh = Database::sqlite();
+    let (elsewhere, whole) = (copy::create(&afresh, 1), manifest.replace("from: previous", "from: beginning"));
+    for day in ["day=2026-01-01", "day=2026-01-02"] {
+        assert_eq!(elsewhere.spawn(&whole, &["-p", day]).wait().exits(0).counts("copy")[1], 30);
+    }
+
     topic.fill(30..35, 1);
     topic.delete_before(22);
     run(5).exits(1).says("offsets 20 to 21 were deleted before they were read");

@@ -6,9 +6,7 @@ use crate::support::{Outcome, Workspace, copy::Job};
 const URL: &str = "kafka://localhost:9092";
 
 fn validate(job: &Job, url: &str) -> Outcome {
-    let workspace = Workspace::new();
-    workspace.write("job.yaml", on_bus(job, url));
-    workspace.tranche(&["validate", "job.yaml"])
+    Workspace::new().validate(on_bus(job, url))
 }
 
 #[test]
@@ -37,4 +35,12 @@ fn a_kafka_job_that_cannot_work_is_refused_with_the_reason() {
     ] {
         validate(&job, url).exits(2).says(message);
     }
+}
+
+#[test]
+fn a_reader_and_a_writer_each_count_against_max_connections() {
+    let relay =
+        reading("a", ID_AND_AMOUNT).writers(&["kafka: {connection: bus, topic: b}"]).with("delivery: atLeastOnce");
+    let limited = on_bus(&relay, URL).replace("name: bus,", "name: bus, maxConnections: 1,");
+    Workspace::new().validate(limited).exits(2).says("needs 2 sessions on \"bus\"");
 }

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::Timestamp;
 use rand::{SeedableRng, rngs::StdRng};
 use serde_json::json;
-use tranche::plan::{Cause, Definition, Observed, Owner, Planner, PodState, Policy, Run, Source, Wish, Worker};
+use tranche::plan::{Cause, Definition, Observed, Planner, PodState, Policy, Run, Source, Worker};
 
 const WORKERS: usize = 8;
 
@@ -18,18 +18,9 @@ fn replacement_delays(seed: u64) -> Vec<i64> {
     let (spec, crashed) = (serde_json::from_value(spec).unwrap(), Timestamp::UNIX_EPOCH);
     let source = Source { namespace: "default", name: "job", spec: &spec, parent: None, created: crashed, image: None };
     let definition = Definition::resolve(source).unwrap();
-    let owner = Owner { name: "job".into(), uid: "uid".into(), is_local: false, generation: 1 };
-    let wish = Wish {
-        owner: owner.clone(),
-        stop: None,
-        restarts: 0,
-        restartable: true,
-        retries: false,
-        hold: None,
-        actors: Default::default(),
-    };
+    let wish = super::first_wish();
     let policy = Policy { silence: Duration::from_secs(20), keep_completed: Duration::ZERO };
-    let (mut run, mut random) = (Run::new(1, owner, Default::default()), StdRng::seed_from_u64(seed));
+    let (mut run, mut random) = (Run::new(1, wish.owner.clone(), Default::default()), StdRng::seed_from_u64(seed));
 
     let mut planner = Planner::new(&definition, &mut run, policy, crashed, &mut random);
     planner.begin(1, Cause::First, &wish);

@@ -78,17 +78,8 @@ impl Simulation {
             Policy { silence: std::time::Duration::from_secs(20), keep_completed: std::time::Duration::from_secs(5) };
         let coordinator =
             Coordinator::with_sources(Repository::open(url).await.unwrap(), policy, cluster.clock(), seed);
-        let owner = Owner { name: "job".into(), uid: "uid-0".into(), is_local: false, generation: 1 };
-        cluster.world().owner_uid = owner.uid.clone();
-        let wish = Wish {
-            owner,
-            stop: None,
-            restarts: 0,
-            restartable: true,
-            retries: false,
-            hold: None,
-            actors: Default::default(),
-        };
+        let wish = first_wish();
+        cluster.world().owner_uid = wish.owner.uid.clone();
         Self { seed, graph, cluster, coordinator, tables: Session::open(url), wish, run: None, events: BTreeSet::new() }
     }
 
@@ -197,4 +188,10 @@ impl Simulation {
         assert_eq!(self.tables.count("BATCH_JOB_INSTANCE"), 1, "{context}");
         assert_eq!(self.tables.count("BATCH_JOB_EXECUTION WHERE STATUS = 'COMPLETED'"), 1, "{context}");
     }
+}
+
+/// What a BatchJob asks for when it has just been made.
+fn first_wish() -> Wish {
+    let owner = Owner { name: "job".into(), uid: "uid-0".into(), is_local: false, generation: 1 };
+    Wish { owner, stop: None, restarts: 0, restartable: true, retries: false, hold: None, actors: Default::default() }
 }

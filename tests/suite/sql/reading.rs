@@ -62,7 +62,7 @@ fn keys_that_differ_only_in_case_are_a_tie_where_the_database_says_so(database: 
          UPDATE source SET letter = substr('aAbBcCdDeEfFgGhHiIjJkKlLmMnNoOpPqQrRsStTuUvVwWxXyYzZ', CAST(id % 52 + 1 AS {}), 1)",
         if is_mysql(database) { "signed" } else { "int" }
     ));
-    for fields in ["key: [letter]", "key: [letter], mode: cursor"] {
+    for fields in ["key: [letter], mode: paging", "key: [letter], mode: cursor"] {
         let job = reading_with("SELECT id, amount, letter FROM source", fields);
         copy_with_a_restart(database, &job.processors(&["select: 'id, amount'"]).with("size: 3"), 60);
     }

@@ -73,6 +73,13 @@ impl Workspace {
         Process::start(self.command(&["run", "job.yaml", "-o", "json"]).args(&self.options).args(args))
     }
 
+    /// `tranche validate`.
+    #[track_caller]
+    pub fn validate(&self, manifest: impl AsRef<[u8]>) -> Outcome {
+        self.write("job.yaml", manifest);
+        self.tranche(&["validate", "job.yaml"])
+    }
+
     /// `tranche ARGS`, to its end.
     #[track_caller]
     pub fn tranche(&self, args: &[&str]) -> Outcome {

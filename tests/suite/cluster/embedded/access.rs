@@ -68,7 +68,7 @@ fn a_token_is_good_only_for_its_own_pods_attempt_and_only_while_that_lasts() {
     assert_eq!(code, 200);
     let attempt = format!("attempts/{}", assignment["attempt"]);
     let refused = |token: &str| [401, 403, 410].contains(&post(&api, &attempt, token, json!("heartbeat")).0);
-    assert!(!refused(&token));
+    assert_eq!(post(&api, &attempt, &token, json!("heartbeat")).0, 200);
     assert!(refused(&others_token));
     assert!(refused(tenant.kubectl("create token default").trim()));
     assert!(refused(""));

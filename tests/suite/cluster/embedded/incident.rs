@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::browser::{HTTP, send};
-use crate::support::cluster::{Forward, PacedCopy, Setup, Tenant, client, text};
+use crate::support::cluster::{Forward, PacedCopy, SYSTEM, Setup, Tenant, client, text};
 use crate::support::{Process, Workspace, assert_contains, project_path, wait_for, wait_until};
 
 #[test]
@@ -19,6 +19,8 @@ fn an_incident_goes_from_start_to_end_with_the_command_line_alone() {
     tenant.tranche("wait copy").exits(1).says("id=1877");
     tenant.tranche("status copy").exits(0).says("id=1877").says("target_payload_check").says("tranche restart");
     as_kubectl_plugin(&tenant, "status").says("Failed").says("1/2");
+    assert!(!tenant.tranche("status").says("copy").stdout.contains(&tenant.namespace));
+    tenant.tranche("status -A").exits(0).says(&tenant.namespace);
     Metrics::of(&tenant).reaches("runs", r#",phase="Failed""#, 1.0);
 
     let lines: Vec<Value> = wait_for("both partitions' last lines", || {
@@ -30,6 +32,8 @@ fn an_incident_goes_from_start_to_end_with_the_command_line_alone() {
     assert_eq!([&failed["namespace"], &failed["job"], &failed["step"]], [tenant.namespace.as_str(), "copy", "copy"]);
     let one_partition = format!("logs copy --partition {}", failed["partition"]);
     assert!(!tenant.tranche(&one_partition).says("id=1877").stdout.contains("completed"));
+    tenant.tranche("logs copy --step copy").exits(0).says("id=1877");
+    tenant.tranche("logs copy --step other").exits(0).says("No logs found");
 
     // A log is copied only once its pod has ended, and the pods are deleted below.
     wait_until("the pods to end", || tenant.core("pods").iter().all(|pod| pod["status"]["phase"] != "Running"));
@@ -45,6 +49,8 @@ fn an_incident_goes_from_start_to_end_with_the_command_line_alone() {
     assert_eq!([&first["phase"], &second["phase"]], ["Failed", "Completed"]);
     assert_eq!(first["written"].as_i64().unwrap() + second["written"].as_i64().unwrap(), copy.rows);
     tenant.tranche("history -A").exits(0).says(&format!("{}/copy", tenant.namespace));
+    tenant.tranche(&format!("history --operator {SYSTEM}/tranche")).exits(0).says("Completed");
+    tenant.tranche(&format!("history --operator {SYSTEM}/absent")).exits(1).says("absent does not exist");
     tenant.tranche("logs copy").exits(0).says("id=1877");
     tenant.tranche("journal copy").exits(0).says("Restart");
 }

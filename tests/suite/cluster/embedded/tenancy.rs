@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::support::browser::{Browser, HTTP, Ui, send};
 use crate::support::cluster::{Forward, PacedCopy, SYSTEM, Setup, Tenant, busybox, kubectl, kubectl_with, try_kubectl};
-use crate::support::{assert_contains, wait_for, wait_until};
+use crate::support::{Process, assert_contains, wait_for, wait_until};
 
 /// A second namespace, with no database.
 struct Neighbour(String);
@@ -102,7 +102,8 @@ fn a_user_and_a_worker_of_one_namespace_can_neither_read_nor_change_anything_of_
         assert!(refusal.contains("may not get") || refusal.contains("is forbidden"), "{command}: {refusal}");
     }
     tenant.tranche(&format!("history --token {viewer}")).exits(0).says("Running");
-    tenant.tranche(&format!("dead-letters copy --token {viewer}")).exits(1).says("may not get batchjobs/deadletters");
+    let as_viewer = Process::start(tenant.command("dead-letters copy").env("TRANCHE_TOKEN", &viewer)).wait();
+    as_viewer.exits(1).says("may not get batchjobs/deadletters");
     tenant.tranche(&format!("dead-letters copy --token {editor}")).exits(0).says("id=3");
     let ui = Ui::start(&mut tenant.command(&format!("ui --token {viewer}")));
     let pages = paths(&tenant.namespace, &status).into_iter().filter(|path| !path.starts_with("/v1"));
