@@ -1,6 +1,6 @@
 //! Keeps the values of the columns in `skip.redact` out of dead letters and messages.
 
-use std::sync::Arc;
+use std::{cmp::Reverse, sync::Arc};
 
 use crate::{
     api::ChunkStep,
@@ -13,6 +13,7 @@ use crate::{
 const TELLING_PREFIX: usize = 12;
 /// A shorter value is looked for only as a whole word, or it would riddle the message.
 const SHORT_VALUE: usize = 4;
+const COLUMN_LISTS: [&str; 2] = ["; the choices are ", "; the record's columns are "];
 
 pub struct Redactor {
     names: Vec<String>,
@@ -41,25 +42,25 @@ impl Redactor {
         self.is_active() && self.names.contains(&column.to_lowercase())
     }
 
-    /// A file's header that names no hidden column may be a record, so a message must not list its names.
-    pub fn scrub_header(&self, message: &mut String, header: &Schema) {
-        if self.is_active() && !header.names().any(|name| self.hides(name)) {
-            header.names().for_each(|name| scrub_text(message, name));
-        }
-    }
-
     /// Takes the hidden values of one row out of a message.
     pub fn scrub(&self, message: &mut String, rows: &Chunk, index: usize) {
         let hidden =
             rows.schema().names().zip(rows.row(index)).filter(|(name, value)| self.hides(name) && !value.is_null());
-        hidden.for_each(|(_, value)| scrub_text(message, &Value::to_string(value)));
+        let mut texts: Vec<_> = hidden.map(|(_, value)| Value::to_string(value)).collect();
+        // One that is part of another would break that up, and the pieces would stay.
+        texts.sort_by_key(|text| Reverse(text.len()));
+        for text in texts {
+            let quoted = format!("{text:?}");
+            for form in [text.as_str(), &quoted[1..quoted.len() - 1], text.trim()] {
+                *message = without(message, form);
+            }
+        }
     }
-}
 
-fn scrub_text(message: &mut String, text: &str) {
-    let quoted = format!("{text:?}");
-    for form in [text, &quoted[1..quoted.len() - 1], text.trim()] {
-        *message = without(message, form);
+    /// Cuts off the list of columns with which a message may end. Taken from a file with no header, it is a record.
+    pub fn drop_column_list(&self, message: &mut String) {
+        let start = COLUMN_LISTS.iter().filter_map(|opening| message.find(opening)).min();
+        message.truncate(start.filter(|_| self.is_active()).unwrap_or(message.len()));
     }
 }
 
@@ -80,6 +81,7 @@ fn without(message: &str, secret: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::record::Type;
 
     #[test]
     fn a_value_is_found_whole_or_cut_short() {
@@ -88,5 +90,14 @@ mod tests {
         assert_eq!(without("Duplicate entry '4111-1111-1111...'", card), "Duplicate entry '[redacted]...'");
         assert_eq!(without("pin 12 in row 3125", "12"), "pin [redacted] in row 3125");
         assert_eq!(without("nothing to hide", ""), "nothing to hide");
+    }
+
+    #[test]
+    fn a_value_that_holds_another_is_hidden_whole() {
+        let schema = Schema::from_iter([("pin", Type::String), ("card", Type::String)]);
+        let row = Chunk::from_values(Arc::new(schema), vec!["1234".into(), "4111123499998888".into()]);
+        let mut message = "row (1234, 4111123499998888)".to_owned();
+        Redactor { names: vec!["pin".into(), "card".into()] }.scrub(&mut message, &row, 0);
+        assert_eq!(message, "row ([redacted], [redacted])");
     }
 }

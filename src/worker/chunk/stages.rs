@@ -39,7 +39,7 @@ impl Stages {
         if let (Err(error), Reader::File(file)) = (&mut opened, &step.reader)
             && file.layout.columns.is_empty()
         {
-            stages.redactor.scrub_header(&mut error.message, &stages.input);
+            stages.redactor.drop_column_list(&mut error.message);
         }
         opened.map(|()| stages)
     }

@@ -5,7 +5,7 @@ use std::fs;
 use rand::{RngExt, SeedableRng, rngs::SmallRng};
 
 use super::{EXTENSIONS, columns, convert, copy, job, sample};
-use crate::support::{Outcome, Workspace, assert_contains, setting};
+use crate::support::{Database, Outcome, Workspace, assert_contains, setting};
 
 const ALONE: &str = "after: [], attempts: {limit: 1}";
 
@@ -189,11 +189,14 @@ fn a_cut_file_and_an_inexact_value_show_no_redacted_column() {
 #[test]
 fn a_record_that_is_taken_for_the_header_shows_no_redacted_column() {
     for (settings, processors, reason) in [
-        (", columns: [{name: id}, {name: born}]", "[]", "set `header: false`"),
+        (", columns: [{name: id}, {name: born}]", "[]", "no column \"id\" among [redacted]"),
         ("", "[select: 'id, born']", "unknown column \"id\""),
+        ("", "[lookup: {connection: db, query: 'SELECT :id AS copy'}]", "no variable :id"),
         ("", "[]", "no column \"born\""),
     ] {
-        let workspace = Workspace::new();
+        let database = Database::sqlite();
+        database.execute("CREATE TABLE people (id bigint)");
+        let workspace = Workspace::new().connection("db", &database.url);
         workspace.write("in.csv", "1,1961-08-04\n2,1946-06-14\n");
         let chunk = format!("processors: {processors}, skip: {{limit: 1, redact: [born]}}");
         let failed = workspace.run(&convert(&format!("path: in.csv{settings}"), "path: out.csv", &chunk));

@@ -6,7 +6,7 @@ use super::Settings;
 use crate::{
     api::FileColumn,
     connectors::file::style::Style,
-    record::{Column, Schema, Type, Value, ValueError},
+    record::{Column, Schema, Type, Value},
 };
 
 const MAX_COLUMNS: usize = 10_000;
@@ -51,7 +51,7 @@ impl Columns {
                 ));
             }
             if by_name.insert(column.name.clone(), index).is_some() {
-                return Err(format!("two columns are named {:?}", column.name));
+                return Err(format!("two columns are named {}", settings.quote(&column.name)));
             }
             by_key.entry(key(&column.name)).and_modify(|shared| *shared = None).or_insert(Some(index));
             schema.columns.push(Column::new(&column.name, kind));
@@ -70,20 +70,25 @@ impl Columns {
     }
 
     /// The column of each field of a file that names them once for all records.
-    pub fn arrange<'a>(&self, names: impl Iterator<Item = &'a str> + Clone) -> Result<Vec<Option<usize>>, String> {
+    pub fn arrange<'a>(
+        &self,
+        settings: &Settings,
+        names: impl Iterator<Item = &'a str> + Clone,
+    ) -> Result<Vec<Option<usize>>, String> {
         let mut places = Vec::new();
         for name in names.clone() {
             let place = self.find(name);
             if place.is_none() && !name.is_empty() && !self.are_listed {
-                return Err(format!("the first file has no column {name:?}: list those to read in `columns`"));
+                let name = settings.quote(name);
+                return Err(format!("the first file has no column {name}: list those to read in `columns`"));
             } else if place.is_some() && places.contains(&place) {
-                return Err(format!("two columns are named {name:?}"));
+                return Err(format!("two columns are named {}", settings.quote(name)));
             }
             places.push(place);
         }
         match self.schema.names().enumerate().find(|(index, _)| !places.contains(&Some(*index))) {
             Some((_, missing)) => {
-                let names = ValueError::excerpt(&names.collect::<Vec<_>>().join(", "));
+                let names = settings.quote(&names.collect::<Vec<_>>().join(", "));
                 Err(format!("there is no column {missing:?} among {names}"))
             }
             None => Ok(places),

@@ -31,8 +31,8 @@ use super::{
 use crate::{
     api::{self, FailOrContinue, FileFormat, FileReader},
     connectors::{Context, Error, Limit, Malformed, Page, Reader, Result, Sources, sql},
-    protocol::Slice,
-    record::{Chunk, Schema},
+    protocol::{REDACTED, Slice},
+    record::{Chunk, Schema, ValueError},
 };
 
 /// Between two records.
@@ -131,6 +131,11 @@ impl Settings {
             Ok((Arc::new(Self { context, spec, table, store: location.store }), files))
         })
         .await
+    }
+
+    /// For a message, text from a file that may be a record.
+    fn quote(&self, text: &str) -> String {
+        if self.context.redacts() { REDACTED.to_owned() } else { ValueError::excerpt(text) }
     }
 
     /// Opens a file at its first record. It is to have the `known` columns, if an earlier file gave those.

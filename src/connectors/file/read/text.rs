@@ -119,8 +119,7 @@ impl TextFile {
     /// Fails unless the record at `place` has these values.
     fn expect(&mut self, place: Option<Place>, values: &[Value], setting: &str) -> Result<()> {
         let charset = self.input.charset;
-        let skip = self.settings.context.assignment.step.chunk().and_then(|chunk| chunk.skip.as_ref());
-        let redacts = skip.is_some_and(|skip| !skip.redact.is_empty());
+        let redacts = self.settings.context.redacts();
         let (mut line, mut found) = (1, "nothing".to_owned());
         if let Some(place) = place {
             self.input.seek(place)?;

@@ -14,16 +14,13 @@ use super::{
 use crate::{
     api::FileFormat,
     connectors::{Error, Result},
-    record::{Schema, Type, Value, ValueError},
+    record::{Schema, Type, Value},
 };
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 const HEADER_ADVICE: &str = "If a title comes before the header, set `skipLines`; if there is no header, set \
                              `header: false` and list the `columns`";
-
-/// A wrong header may be a record.
-const UNQUOTED_FLAW: &str = "the header does not name each of the columns once, and `skip.redact` forbids quoting it";
 
 pub struct Csv {
     scanner: Scanner,
@@ -83,11 +80,8 @@ impl Csv {
             Some(flaw) => Err(flaw),
             None => known.map_or_else(|| Columns::new(settings, &found), Ok),
         };
-        let arranged = columns.and_then(|it| Ok((it.arrange(names.iter().map(String::as_str))?, it)));
-        let (places, columns) = arranged.map_err(|why| {
-            let why = if settings.context.redacts() { UNQUOTED_FLAW } else { &why };
-            input.error_in(line, format!("{why}. {HEADER_ADVICE}"))
-        })?;
+        let arranged = columns.and_then(|it| Ok((it.arrange(settings, names.iter().map(String::as_str))?, it)));
+        let (places, columns) = arranged.map_err(|why| input.error_in(line, format!("{why}. {HEADER_ADVICE}")))?;
         Ok((Self { header: Some(header).filter(|_| places.len() > 1), places, ..csv }, columns))
     }
 
@@ -119,7 +113,7 @@ impl Csv {
 }
 
 fn flaw_in_header(settings: &Settings, found: &Schema, is_title: bool) -> Option<String> {
-    let shown = ValueError::excerpt(&found.names().collect::<Vec<_>>().join(", "));
+    let shown = settings.quote(&found.names().collect::<Vec<_>>().join(", "));
     let goes_straight_to_table = !settings.table.columns.is_empty()
         && settings.spec.layout.columns.is_empty()
         && settings.context.assignment.step.chunk().is_some_and(|chunk| chunk.processors.is_empty());

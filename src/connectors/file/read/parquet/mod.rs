@@ -69,7 +69,8 @@ impl ParquetFile {
                 }
             }
             let columns = known.map_or_else(|| Columns::new(settings, &found), Ok)?;
-            let places = columns.arrange(leaves.iter().map(|(name, kind)| if kind.is_some() { name } else { "" }))?;
+            let places =
+                columns.arrange(settings, leaves.iter().map(|(name, kind)| if kind.is_some() { name } else { "" }))?;
             let leaf_of = |column| places.iter().position(|place| *place == Some(column));
             Ok(((0..columns.len()).filter_map(leaf_of).collect(), columns))
         };
