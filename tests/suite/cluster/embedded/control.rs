@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::{names, sql_job};
-use crate::support::cluster::{PacedCopy, Setup, Tenant, busybox, holds, text};
+use crate::support::cluster::{PacedCopy, Setup, Tenant, busybox, holds, name, text};
 use crate::support::{assert_contains, wait_until};
 
 #[test]
@@ -114,4 +114,5 @@ fn the_longest_names_run_and_stay_apart() {
         tenant.reaches(name, "Completed");
     }
     assert_eq!(tenant.shop.lines("SELECT mark FROM marks ORDER BY mark"), ["a", "b"]);
+    assert!(tenant.jobs().iter().all(|job| name(job).len() <= 63));
 }
