@@ -29,11 +29,11 @@ pub(super) async fn keep_logs(controller: &Controller) {
     let (mut handled, mut blamed) = (HashSet::new(), HashSet::new());
     loop {
         tokio::time::sleep(POLL).await;
-        let mut failed = controller.pods.store.state();
-        blamed = (failed.iter().filter(|pod| blamed.contains(&pod.uid()) || is_blamed(controller, pod) == Some(true)))
-            .map(|pod| pod.uid())
-            .collect();
-        failed.retain(|pod| exit_code(pod).is_some_and(|code| code != 0 || blamed.contains(&pod.uid())));
+        let pods = controller.pods.store.state();
+        let has_blame = |pod: &Pod| blamed.contains(&pod.uid()) || is_blamed(controller, pod) == Some(true);
+        blamed = pods.iter().filter(|pod| has_blame(pod)).map(|pod| pod.uid()).collect();
+        let has_failed = |pod: &Pod| exit_code(pod).is_some_and(|code| code != 0 || blamed.contains(&pod.uid()));
+        let failed: Vec<_> = pods.into_iter().filter(|pod| has_failed(pod)).collect();
         let present: HashSet<_> = failed.iter().map(|pod| pod.uid()).collect();
         handled.retain(|uid| present.contains(uid));
         for pod in failed {

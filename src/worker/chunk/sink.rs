@@ -107,15 +107,15 @@ impl<'a> Sink<'a> {
         attempt.in_time("writing", self.write(batch, skips, is_careful)).await?;
         skips.reserve(&attempt.reporter, earlier.skipped()).await?;
         let counts = earlier + skips.counts();
-        let position = batch.page.position.clone().or_else(|| self.position.clone());
+        self.position = batch.page.position.clone().or(self.position.take());
         if !self.commits.is_due(batch.page.last, Instant::now()) {
-            (self.uncommitted, self.position) = (Some(counts), position);
+            self.uncommitted = Some(counts);
             return Ok(());
         }
         let writers = attempt.in_time("committing", self.flush(batch.page.last)).await?;
-        let state = State { reader: position.clone(), writers, ..State::default() };
+        let state = State { reader: self.position.clone(), writers, ..State::default() };
         self.targets.ledger.commit(counts, state, batch.page.last).await?;
-        (self.uncommitted, self.position) = (None, position);
+        self.uncommitted = None;
         Ok(())
     }
 

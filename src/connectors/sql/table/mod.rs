@@ -144,9 +144,11 @@ impl TableWriter {
                 Err(error) => refused.push(error.of_row(origin)?),
             }
         }
-        if let Method::Postgres(insert) = &self.method {
+        if let Method::Postgres(insert) = &self.method
+            && let Some(checks) = insert.checks(connection, &self.layout).await?
+        {
             let rows: Vec<_> = fitted.iter().map(AsRef::as_ref).collect();
-            for (place, error) in insert.refusals(connection, &self.layout, &rows).await? {
+            for (place, error) in checks.refusals(connection, &self.layout, &rows).await? {
                 refused.push(Error::from(error).of_row(origins[place])?);
             }
         }

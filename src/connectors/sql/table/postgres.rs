@@ -95,18 +95,12 @@ impl BulkInsert {
         Ok(trial.end(connection, copied, DbError::is_unique_violation).await?)
     }
 
-    /// The rows that the table's CHECK and NOT NULL constraints refuse. It may miss any.
-    pub(super) async fn refusals(
-        &self,
-        connection: &mut Connection,
-        layout: &Layout,
-        rows: &[&[Value]],
-    ) -> Result<Vec<(usize, DbError)>> {
+    /// None for a table whose rows cannot be tried out of turn.
+    pub(super) async fn checks(&self, connection: &mut Connection, layout: &Layout) -> Result<Option<&Checks>> {
         if !self.takes_rows_alone(connection, layout).await? {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let checks = self.checks.get_or_try_init(|| Checks::read(connection, layout)).await?;
-        checks.refusals(connection, layout, rows).await
+        self.checks.get_or_try_init(|| Checks::read(connection, layout)).await.map(Some)
     }
 
     async fn takes_rows_alone(&self, connection: &mut Connection, layout: &Layout) -> Result<bool> {
